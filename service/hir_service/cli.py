@@ -1,5 +1,7 @@
 """The `hir` command: the library's commands, and those that serve. Heavy imports wait until one runs."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,4 +43,7 @@ def demo(
 
 
 def main() -> None:
+    # Searching the libraries' objects for cycles, as they load and again at exit, would double a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     run(app)
