@@ -1,4 +1,4 @@
-"""How this project compiles loops, and the two instructions that numba does not expose."""
+"""How this project compiles loops, and the instructions that numba does not expose."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,14 +16,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile `function` on its first call. It releases the GIL, so threads can share the work."""
     compiled = numba.njit(
-        function, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
+        function, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options
     )
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def inner(function: Function) -> Function:
+    """A kernel that only other kernels may call, and that neither makes nor returns an array.
+
+    It counts no references to the arrays that it is lent, which in a tight loop can cost more than its work.
+    """
+    return kernel(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
@@ -48,8 +56,27 @@ def _load_word(_typing: Any, array: Any, _offset: Any) -> Any:
     return numba.uint64(array, numba.int64), emit
 
 
+def _store_word(_typing: Any, array: Any, _offset: Any, _word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, ir.IntType(64)), align=1)
+
+    return numba.void(array, numba.int64, numba.uint64), emit
+
+
+def _zero_bytes(_typing: Any, _word: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.lshr(builder.cttz(arguments[0], ir.IntType(1)(0)), ir.IntType(64)(3))
+
+    return numba.int64(numba.uint64), emit
+
+
 prefetch: Callable[[NDArray[Any], int], None] = intrinsic(_prefetch)
 """Inside a kernel: start loading the element at a flat offset of a contiguous array."""
 
-load_word: Callable[[NDArray[np.uint8], int], np.uint64] = intrinsic(_load_word)
+load_word: Callable[[NDArray[np.uint8] | bytes, int], np.uint64] = intrinsic(_load_word)
 """Inside a kernel: the eight bytes at an offset, as one integer."""
+
+store_word: Callable[[NDArray[np.uint8], int, np.uint64], None] = intrinsic(_store_word)
+
+zero_bytes: Callable[[np.uint64], int] = intrinsic(_zero_bytes)
+"""Inside a kernel: how many zero bytes a loaded word starts with."""

@@ -19,7 +19,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hir.arrays import Doubles, Floats, Indices, Longs
-from hir.jit import kernel
+from hir.jit import inner, kernel
 
 REACH = 9  # slots; ads farther apart do not affect each other
 DEPTHS, SLOTS = 10, 3  # the layout table's last row and column stand for all beyond them
@@ -133,12 +133,12 @@ def design(terms: ListTerms, starts: Longs, features: Floats, strengths: Floats,
     return matrix
 
 
-@kernel
+@inner
 def relation(slot: int, neighbour: int) -> int:
     return 2 * (neighbour > slot) + (abs(neighbour - slot) > 1)
 
 
-@kernel
+@inner
 def likeness(traits: Traits, one: int, first: int, last: int, out: Floats) -> None:
     """Compare row `one` with the rows from `first` up to `last`, into `out[likenesses, rows]`."""
     units, rivals, spans, features, shares, groups = traits

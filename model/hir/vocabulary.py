@@ -14,7 +14,7 @@ import numpy as np
 
 from hir.arrays import Bytes, Indices, Longs
 from hir.errors import InputError
-from hir.jit import kernel, load_word, prefetch
+from hir.jit import inner, kernel, load_word, prefetch, zero_bytes
 from hir.limits import MAX_ID_BYTES
 from hir.packed import PackedIds
 
@@ -111,18 +111,16 @@ def _measure(ids: Sequence[str]) -> Longs:
 def _split_and_find(text: Bytes, starts: Longs, table: Longs, joined: bytes, count: int) -> Indices:
     """Measures ids by their separators. Finds nothing if one is too long or holds the separator itself."""
     asked, asked_starts = np.frombuffer(joined, np.uint8), np.zeros(count + 1, np.int64)
-    low, high = np.uint64(0x0101_0101_0101_0101), np.uint64(0x7F7F_7F7F_7F7F_7F7F)
-    end, closed = len(asked) - 7, 0
+    high, end, closed = np.uint64(0x7F7F_7F7F_7F7F_7F7F), len(asked) - 7, 0
     for at in range(0, end, 8):
         word = load_word(asked, at)
         zeros = ~((word & high) + high | word | high)  # the top bit of each zero byte
         while zeros and closed < count:
-            rest = zeros - np.uint64(1)
             closed += 1
-            asked_starts[closed] = at + np.int64(((rest ^ zeros) & low) * low >> np.uint64(56))
+            asked_starts[closed] = at + zero_bytes(zeros) + 1
             if asked_starts[closed] - asked_starts[closed - 1] > MAX_ID_BYTES + 1:
                 return np.empty(0, np.int32)
-            zeros &= rest
+            zeros &= zeros - np.uint64(1)
     if asked_starts[count] != end:
         return np.empty(0, np.int32)
     return _find(text, starts, table, asked, asked_starts)
@@ -134,7 +132,7 @@ def _find_one(text: Bytes, starts: Longs, table: Longs, joined: bytes) -> int:
     return int(found[0]) if len(found) else -1
 
 
-@kernel
+@inner
 def _home(key: int, slots: int) -> int:
     mixed = np.uint64(key) * _MIXER
     mixed = (mixed ^ mixed >> np.uint64(29)) * _MIXER

@@ -65,10 +65,11 @@ def parse(schema: type[Body], body: bytes) -> Any:
 
 def _lifted(body: bytes, field: str) -> tuple[dict[str, Any], Sequence[Any]] | None:
     """The other fields, and this one's array. The stand-in shows that the name was really that field's."""
-    head, name, _ = body.partition(b'"%b"' % field.encode())
-    if (found := lift(body, len(head) + len(name))) and len(found[0]) <= MAX_ROWS:
+    name = b'"%b"' % field.encode()
+    colon = body.find(name) + len(name)
+    if colon >= len(name) and (found := lift(body, colon)) and len(found[0]) <= MAX_ROWS:
         with suppress(ValueError):
-            fields = _decoded(b'%b%b:"%b"%b' % (head, name, _STAND_IN.encode(), body[found[1] :]))
+            fields = _decoded(b'%b:"%b"%b' % (body[:colon], _STAND_IN.encode(), body[found[1] :]))
             if isinstance(fields, dict) and fields.get(field) == _STAND_IN:
                 return fields, found[0]
     return None

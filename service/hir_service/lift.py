@@ -4,8 +4,8 @@ Making and freeing those objects costs more than scoring them. An array is regul
 objects of ids that all have the same keys in the same order, and if each column is all unescaped ASCII
 strings or all unsigned integers. Anything else is left to the JSON parser.
 
-The kernels read a body that ends in a zero byte. Each returns the position after what it read or, if that
-was not there, the zero byte's, which nothing matches. So they need no other check of bounds or failure.
+The kernels read a body that ends in eight zero bytes. Each returns the position after what it read or, if
+that was not there, the first zero's, which nothing matches. So they need no other check of bounds or failure.
 """
 
 from typing import Any
@@ -13,20 +13,21 @@ from typing import Any
 import numpy as np
 
 from hir.arrays import Bytes, Longs
-from hir.jit import kernel
+from hir.jit import inner, kernel, load_word, store_word, zero_bytes
 from hir.limits import MAX_ENTITIES, MAX_ID_BYTES
 from hir.packed import PackedIds, PackedRows
 
 # Numba compiles a kernel again for each plain constant that it is passed, but not for numpy's.
-_QUOTE, _BACKSLASH, _COMMA, _COLON, _ZERO, _NINE, _SPACE, _DELETE = np.frombuffer(b'"\\,:09 \x7f', np.uint8)
+_QUOTE, _BACKSLASH, _COMMA, _COLON, _ZERO, _NINE, _SPACE = np.frombuffer(b'"\\,:09 ', np.uint8)
 _OPEN_ARRAY, _CLOSE_ARRAY, _OPEN_OBJECT, _CLOSE_OBJECT = np.frombuffer(b"[]{}", np.uint8)
+_EACH_BYTE = np.uint64(0x0101_0101_0101_0101)
 _START: Any = np.int64(0)
 _STRING: Any = np.True_
 
 
 def lift(body: bytes, start: int) -> tuple[PackedIds | PackedRows, int] | None:
     """The regular array that follows the colon at `start`, and the position after it."""
-    text, starts, columns, stop = _array(body + b"\0", start)
+    text, starts, columns, stop = _array(body + bytes(8), start)
     if not stop:
         return None
     described = [
@@ -41,40 +42,59 @@ def lift(body: bytes, start: int) -> tuple[PackedIds | PackedRows, int] | None:
     return PackedRows(packed), stop
 
 
-@kernel
+@inner
 def _blanks(body: bytes, at: int) -> int:
     while body[at] == 32 or body[at] == 10 or body[at] == 13 or body[at] == 9:
         at += 1
     return at
 
 
-@kernel
+@inner
 def _mark(body: bytes, at: int, mark: int) -> int:
     """One punctuation mark, and the blanks round it."""
     at = _blanks(body, at)
-    return _blanks(body, at + 1) if body[at] == mark else len(body) - 1
+    return _blanks(body, at + 1) if body[at] == mark else len(body) - 8
 
 
-@kernel
+@inner
 def _scalar(body: bytes, at: int, quoted: bool, text: Bytes, size: int) -> tuple[int, int]:
     """Copies a string or an integer to `text[size:]`. Also returns the size after it and a zero byte."""
-    first, valid = size, body[at] == _QUOTE if quoted else _ZERO <= body[at] <= _NINE
-    at += valid and quoted
-    low, high = (_SPACE, _DELETE) if quoted else (_ZERO, _NINE)
-    while low <= body[at] <= high and body[at] != _QUOTE and body[at] != _BACKSLASH:
-        text[size] = body[at]
-        at, size = at + 1, size + 1
-    valid &= body[at] == _QUOTE if quoted else size - first == 1 or text[first] != _ZERO
+    first = size
+    if quoted:
+        valid, plain = body[at] == _QUOTE, 8
+        at += valid
+        while plain == 8:
+            word = load_word(body, at)
+            store_word(text, size, word)
+            plain = _plain_bytes(word)
+            at, size = at + plain, size + plain
+        valid &= body[at] == _QUOTE
+    else:
+        while _ZERO <= body[at] <= _NINE:
+            text[size] = body[at]
+            at, size = at + 1, size + 1
+        valid = size - first == 1 or (size > first and text[first] != _ZERO)
     text[size] = 0
-    return at + quoted if valid and size - first <= MAX_ID_BYTES else len(body) - 1, size + 1
+    return at + quoted if valid and size - first <= MAX_ID_BYTES else len(body) - 8, size + 1
 
 
-@kernel
+@inner
+def _plain_bytes(word: np.uint64) -> int:
+    """How many bytes come before the first quote, backslash, control character or non-ASCII one.
+
+    Subtracting sets the top bit of a byte that was smaller. Its borrow spoils only the bytes after it.
+    """
+    quotes, backslashes = word ^ _EACH_BYTE * _QUOTE, word ^ _EACH_BYTE * _BACKSLASH
+    tops = word | word - _EACH_BYTE * _SPACE | quotes - _EACH_BYTE | backslashes - _EACH_BYTE
+    return zero_bytes(tops & _EACH_BYTE << np.uint64(7))
+
+
+@inner
 def _key(body: bytes, at: int, first: int, last: int) -> int:
     """The key `body[first:last]`, with its quotes and its colon."""
     for expected in range(first - 1, last + 1):
         if body[at] != body[expected]:
-            return len(body) - 1
+            return len(body) - 8
         at += 1
     return _mark(body, at, _COLON)
 
@@ -128,6 +148,6 @@ def _column(text: Bytes, starts: Longs, column: int, width: int) -> tuple[Bytes,
     copied = np.empty(own[-1] + 8, np.uint8)
     for row in range(len(own) - 1):
         shift = starts[row * width + column] - own[row]
-        for at in range(own[row], own[row + 1]):
-            copied[at] = text[at + shift]
+        for at in range(own[row], own[row + 1], 8):
+            store_word(copied, at, load_word(text, at + shift))
     return copied, own

@@ -150,6 +150,17 @@ def test_propensities_match_frequencies(candidates):
     assert counts == pytest.approx(stated, abs=0.04)
 
 
+def test_exploring_an_indexed_catalogue_counts_only_what_may_be_shown():
+    model = planted_model({"user": 2, "doc": 3000})
+    large = Scorer(replace(model, catalogues={"doc": Catalogue.build(model.weights.vectors[1])}))
+    large.tables[1].hidden[101:] = True
+    ranking = Ranking(large, {"user": "u0"}, exclude=["d50", "d2000", "x"], exclude_seen=True)
+    assert [each["propensity"] for each in ranking.results(2, explore=1e-9)] == [1e-9 / 96 + (1 - 1e-9)] * 2
+    assert {(each["id"], each["propensity"]) for each in ranking.results(200, explore=1)} == {
+        (f"d{i}", 1 / 96) for i in range(3, 100) if i != 50
+    }
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

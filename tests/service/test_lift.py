@@ -14,7 +14,7 @@ from hir_service.routes.ranking import RankRequest, ScoreRequest
 
 PADDING = b" " * 3000  # only long bodies are lifted from
 
-strings = st.text("ab 7,:]}{", max_size=10)
+strings = st.text("ab 7,:]}{", max_size=20)
 integers = st.integers(0, 10**25)
 items = st.one_of(
     strings.map(lambda _: strings),
@@ -61,6 +61,13 @@ def test_a_damaged_array_is_lifted_only_if_the_json_parser_agrees(array, edits):
 )  # fmt: skip
 def test_an_irregular_array_is_left_alone(array):
     assert lift(b":" + array.encode(), 0) is None
+
+
+@pytest.mark.parametrize("place", range(17))
+def test_a_byte_at_any_place_in_a_string_is_lifted_only_if_it_is_plain(place):
+    bodies = {byte: b':["%b%cz"]' % (b"a" * place, byte) for byte in range(256)}
+    lifted = {byte: found[0][0] for byte, body in bodies.items() if (found := lift(body, 0))}
+    assert lifted == {byte: f"{'a' * place}{chr(byte)}z" for byte in range(32, 128) if byte not in b'"\\'}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 
 from hir.arrays import Floats
 from hir.chain import Chain
-from hir.jit import kernel
+from hir.jit import inner, kernel
 
 
 class Cores(NamedTuple):
@@ -73,7 +73,7 @@ def differentiate_rows(vectors: Floats, cores: Cores) -> Floats:
     return slopes
 
 
-@kernel
+@inner
 def _mix(tensor: Floats, e: Floats, r: Floats, out: Floats) -> None:
     for i in range(len(tensor)):
         for j in range(len(tensor)):
@@ -82,7 +82,7 @@ def _mix(tensor: Floats, e: Floats, r: Floats, out: Floats) -> None:
                 out[n] += pair * tensor[i, j, n]
 
 
-@kernel
+@inner
 def _unmix(tensor: Floats, e: Floats, r: Floats, after: Floats, by_e: Floats, by_r: Floats) -> None:
     for i in range(len(tensor)):
         for j in range(len(tensor)):

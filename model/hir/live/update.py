@@ -14,7 +14,7 @@ import numpy as np
 
 from hir.arrays import Doubles, Floats, Indices, Longs, Mask
 from hir.errors import InputError
-from hir.jit import kernel
+from hir.jit import inner, kernel
 from hir.live.choice import Field, contrast
 from hir.live.slopes import Cores, differentiate
 from hir.model import Model
@@ -93,7 +93,7 @@ def learn(events: Events, beliefs: Beliefs) -> None:
                 events.evidence[events.homes[i, k], k] += 1
 
 
-@kernel
+@inner
 def _step(beliefs: Beliefs, k: int, evidence: float, slope: Floats, step: Floats) -> float:
     """Fill `step` with covariance times slope, in the basis. Returns the variance that this vector adds."""
     basis, variance = beliefs.bases[k], 0.0
@@ -124,7 +124,7 @@ def _chosen_step(
         step[n] -= held[n] * shared / (variance + 1 / (max(demand, evidence) + 1))
 
 
-@kernel
+@inner
 def _surprise(target: float, mean: float, variance: float, noise: float) -> float:
     """The slope of the log likelihood where the step ends, and not where it starts: it cannot overshoot."""
     if noise:
@@ -139,7 +139,7 @@ def _surprise(target: float, mean: float, variance: float, noise: float) -> floa
     return (low + high) / 2
 
 
-@kernel
+@inner
 def _move(basis: Floats, step: Floats, surprise: float, vector: Floats) -> None:
     for n in range(len(step)):
         amount = np.float32(step[n] * surprise)

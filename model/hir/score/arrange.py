@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hir.arrays import Doubles, Floats, Longs, Mask
-from hir.jit import kernel
+from hir.jit import inner, kernel
 from hir.lists import DEPTHS, REACH, RELATIONS, SLOTS, Traits, likeness, relation
 
 _WINDOW = 6  # only the lowest slots are revisited, so the cost is nearly linear in the length
@@ -113,7 +113,7 @@ def _settle(
     return value
 
 
-@kernel
+@inner
 def _try_all(offer: Offer, effects: Floats, order: Longs, hole: int, out: Floats) -> None:
     """The list's value with each candidate in slot `hole`, into `out[0]`."""
     alone, rates, bids, cells, _ = offer
@@ -151,7 +151,7 @@ def _probabilities(offer: Offer, effects: Floats, order: Longs) -> Doubles:
     return scores
 
 
-@kernel
+@inner
 def _logit(
     alone: Floats, rates: Floats, cells: Floats, effects: Floats, order: Longs, slot: int, hole: int
 ) -> float:
@@ -167,7 +167,7 @@ def _logit(
     return logit
 
 
-@kernel
+@inner
 def _effect(effects: Floats, one: int, row: int, other: int, top: float, own: float) -> Any:
     return effects[one, row, other] + top * effects[one, row + 1, other] + own * effects[one, row + 2, other]
 
@@ -188,14 +188,14 @@ def _meet(weights: Floats, traits: Traits, effects: Floats, ready: Mask, member:
                 effects[member, row, c] += weight * alike[kind, c]
 
 
-@kernel
+@inner
 def _copy(source: Longs, target: Longs) -> None:
     """Assigning to a slice does the same, and takes seconds to compile."""
     for at in range(len(target)):
         target[at] = source[at]
 
 
-@kernel
+@inner
 def _sigmoid(logit: Any) -> Any:
     """Close enough to compare lists by. Unlike a call to `exp`, it vectorises."""
     one = np.float32(1)

@@ -1,6 +1,7 @@
 """One ranking request: which candidates may be returned, and in what order."""
 
 from collections.abc import Sequence
+from random import random
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,12 @@ class Ranking:
 
     def results(self, k: int, explore: float | None = None) -> list[Result]:
         """The k best, each once. With probability `explore`, k at random."""
-        indices, raw = self.scored(k, whole=explore is not None)
+        shuffled = explore is not None and random() < explore
+        indices, raw = self.scored(k, whole=shuffled)
         keys = self._keys(raw)
         rows, ids = self._distinct(keys, indices, k)
         if explore is not None:
-            rows, propensities = self._explore(rows, keys, indices, explore)
+            rows, propensities = self._explore(rows, keys, indices, explore, shuffled)
             ids = self.spelt(rows, indices)
         scores = self.batch.scorer.link(raw.take(rows)).tolist()
         results: list[Result] = [
@@ -117,16 +119,18 @@ class Ranking:
             wanted *= 4
 
     def _explore(
-        self, rows: Indices, keys: Doubles, indices: Indices, chance: float
+        self, best: Indices, keys: Doubles, indices: Indices, chance: float, shuffled: bool
     ) -> tuple[Indices, Doubles]:
-        """Perhaps shuffle. A result is at its rank by luck or, if it is the best there, also by merit."""
+        """The rows to show. A result is at its rank by luck or, if it is the best there, also by merit."""
         if self.ids is not None:
-            pool, _ = self._distinct(keys, indices, len(keys))
-        else:
-            pool = np.flatnonzero(topk.admitted(indices, *self.rules)).astype(np.int32)
-        random = np.random.default_rng()
-        shown = random.choice(pool, len(rows), replace=False) if random.random() < chance else rows
-        return shown, chance / max(len(pool), 1) + (1 - chance) * (shown == rows)
+            pool = np.zeros(len(keys), np.bool_)
+            pool[self._distinct(keys, indices, len(keys))[0]] = True
+        else:  # if shuffled, the rows are the whole catalogue's
+            pool = self.rules.admitted(len(indices) + 1 if shuffled else len(self.table))[1:]
+        shown = best
+        if shuffled:
+            shown = np.random.default_rng().choice(pool.nonzero()[0], len(best), False).astype(np.int32)
+        return shown, chance / (int(np.count_nonzero(pool)) or 1) + (1 - chance) * (shown == best)
 
 
 def _batch(

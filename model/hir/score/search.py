@@ -21,6 +21,14 @@ class Rules(NamedTuple):
     hidden: Mask
     allowed: Mask
 
+    def admitted(self, size: int) -> Mask:
+        """For a table with this many indices. The unknown one never is."""
+        mask = ~self.hidden[:size]
+        if len(self.allowed):
+            mask &= self.allowed[:size]
+        mask[UNKNOWN] = mask[self.banned[self.banned < size]] = False
+        return mask
+
 
 def shortlist(table: Table, factor: Floats, k: int, rules: Rules) -> Indices:
     """Sorted indices that include the k best that the rules admit."""

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from hir.arrays import Doubles, Floats, Indices, Mask
 from hir.catalogue import BLOCK
-from hir.jit import kernel, prefetch
+from hir.jit import inner, kernel, prefetch
 from hir.lanes import broadcast, repeat, store, widen
 
 _AHEAD = 24  # rows being fetched while one is multiplied
 _SLACK = 1e-4  # widens a bound by more than float32 rounding can move a score
 
 
-@kernel
+@inner
 def _affine(table: Floats, row: int, factor: Floats) -> float:
     """`c + b + q·e`. Only the product is in single precision, so large biases lose nothing."""
     dim, product = len(factor) - 1, np.float32(0)
@@ -74,7 +74,7 @@ def cosines(vectors: Floats, changed: Floats, slots: Indices, indices: Indices, 
     return result
 
 
-@kernel
+@inner
 def _admits(index: int, banned: Indices, hidden: Mask, allowed: Mask) -> bool:
     if hidden[index] or (len(allowed) and not allowed[index]):
         return False
@@ -87,15 +87,7 @@ def _admits(index: int, banned: Indices, hidden: Mask, allowed: Mask) -> bool:
     return True
 
 
-@kernel
-def admitted(indices: Indices, banned: Indices, hidden: Mask, allowed: Mask) -> Mask:
-    result = np.empty(len(indices), np.bool_)
-    for i in range(len(indices)):
-        result[i] = _admits(indices[i], banned, hidden, allowed)
-    return result
-
-
-@kernel
+@inner
 def _sink(keys: Doubles, items: Indices, size: int, key: float, item: int) -> None:
     """Replace the root of a heap that has the worst on top. Of equal keys, the later item is worse."""
     at = 0
@@ -132,7 +124,7 @@ def best(values: Doubles, indices: Indices, k: int, banned: Indices, hidden: Mas
     return _drain(keys, items)
 
 
-@kernel
+@inner
 def _estimate(codes: NDArray[np.int8], block: int, factor: Floats, sums: Floats) -> None:
     """`q·codes` for one block, with all 64 sums in registers."""
     dim = len(factor) - 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hir.arrays import Bytes, Floats, Indices, Longs
-from hir.jit import kernel, prefetch
+from hir.jit import inner, kernel, prefetch
 from hir.lanes import LANES, broadcast, load, padded, repeat, store, total
 
 _CHUNK = 4096  # floats of design rows that are gathered at once; they stay in the first-level cache
@@ -130,7 +130,7 @@ def solve_rows(
             store(table, row, j, load(table, row, j) * repeat(keep) + load(x, 0, j))
 
 
-@kernel
+@inner
 def _gather(
     table: Floats,
     form: Form,
@@ -165,7 +165,7 @@ def _gather(
         design[n, np.uint64(size)] = (evidence.target[at] - total(s)) * root
 
 
-@kernel
+@inner
 def _add_products(system: Floats, top: int, rows: Floats, count: int, sign: float) -> None:
     """Add `sign * rows[:count]ᵀ rows[:count]` to eight rows of `system`, from their diagonal rightwards."""
     width = system.shape[1]
@@ -181,7 +181,7 @@ def _add_products(system: Floats, top: int, rows: Floats, count: int, sign: floa
             store(system, top + k, left, load(system, top + k, left) + sums * repeat(sign))
 
 
-@kernel
+@inner
 def _factorise(system: Floats, size: int) -> None:
     """Cholesky in place, eight rows at a time. Column `size` goes along, and so turns from m into U⁻ᵀm."""
     width = system.shape[1]
@@ -197,7 +197,7 @@ def _factorise(system: Floats, size: int) -> None:
                     store(system, below, j, load(system, below, j) - row * broadcast(system, k, below))
 
 
-@kernel
+@inner
 def _substitute(system: Floats, size: int, x: Floats) -> None:
     """Solve `U x = system[:, size]`. What is left of the diagonal meets only zeros of `x`."""
     width = system.shape[1]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from hir.arrays import Floats, Indices, Longs
-from hir.jit import kernel, prefetch
+from hir.jit import inner, kernel, prefetch
 from hir.lanes import LANES, load, repeat, store, total
 from hir.training.sgd.adagrad import Adagrad
 from hir.training.sgd.blocks import Block
@@ -119,7 +119,7 @@ def _descend(
     return loss
 
 
-@kernel
+@inner
 def _read(table: _Table, own: Indices, owners: Indices, i: int, vectors: Floats) -> np.float32:
     """Fill `vectors` with each entity's `e`. Returns the sum of their biases."""
     entities, dim = vectors.shape
@@ -143,7 +143,7 @@ def _read(table: _Table, own: Indices, owners: Indices, i: int, vectors: Floats)
     return biases
 
 
-@kernel
+@inner
 def _forward(vectors: Floats, gates: Floats, masks: Floats, mask: int, states: Floats) -> np.float32:
     """The interactions' part of the score. `states[k]` becomes `r` before entity `k`."""
     dim, score = vectors.shape[1], repeat(0)
@@ -157,7 +157,7 @@ def _forward(vectors: Floats, gates: Floats, masks: Floats, mask: int, states: F
     return np.float32(total(score))
 
 
-@kernel
+@inner
 def _backward(
     vectors: Floats,
     gates: Floats,
@@ -186,7 +186,7 @@ def _backward(
         sizes[k] = total(size) / np.float32(max(dim, 1))
 
 
-@kernel
+@inner
 def _write(
     table: _Table, own: Indices, owners: Indices, i: int, gradients: Floats, sizes: Floats, error: float
 ) -> None:
