@@ -16,6 +16,7 @@ from benchmarks.serving.servers import Server
 from benchmarks.serving.workload import Workload
 
 CONNECTIONS = 32
+_REQUEST = b"POST %b HTTP/1.1\r\nHost: hir\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
 
 
 class Run(NamedTuple):
@@ -53,10 +54,9 @@ def saturate(server: Server, workload: Workload, seconds: float, seed: int, limi
 
 def on_schedule(port: int, path: str, requests: Iterable[tuple[float, bytes]]) -> list[Reply]:
     """Send each body when its time, in seconds from now, has come. The replies are in the same order."""
-    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n".encode()
     replies, busy, requests = {}, {}, enumerate(requests)
     with ExitStack() as stack:
-        idle = [stack.enter_context(_Connection(port)) for _ in range(CONNECTIONS)]
+        idle = [stack.enter_context(Connection(port)) for _ in range(CONNECTIONS)]
         upcoming, start = next(requests, None), time.perf_counter()
         while upcoming or busy:
             wait = None
@@ -64,7 +64,7 @@ def on_schedule(port: int, path: str, requests: Iterable[tuple[float, bytes]]) -
                 number, (due, body) = upcoming
                 if (wait := start + due - time.perf_counter()) <= 0:
                     connection = idle.pop(0)
-                    connection.send(b"%sContent-Length: %d\r\n\r\n%s" % (head, len(body), body))
+                    connection.send(path, body)
                     busy[connection], upcoming, wait = (number, start + due), next(requests, None), 0
             for connection in select(list(busy), [], [], wait)[0]:
                 if answer := connection.receive():
@@ -74,7 +74,7 @@ def on_schedule(port: int, path: str, requests: Iterable[tuple[float, bytes]]) -
     return [replies[number] for number in range(len(replies))]
 
 
-class _Connection:
+class Connection:
     """Keep-alive HTTP with little enough work in it to time replies of a fraction of a millisecond."""
 
     def __init__(self, port):
@@ -91,11 +91,19 @@ class _Connection:
     def fileno(self):
         return self._socket.fileno()
 
-    def send(self, request):
+    def exchange(self, path, body):
+        """Send, and wait for the reply. Raises unless it is a success."""
+        self.send(path, body)
+        while not (answer := self.receive()):
+            pass
+        if answer[0] != 200:
+            raise RuntimeError(f"{path} answered {answer}")
+
+    def send(self, path, body):
         if select([self], [], [], 0)[0]:  # the server closed it while it was idle
             self._reopen()
         self._body, self._complete = b"", False
-        self._socket.sendall(request)
+        self._socket.sendall(_REQUEST % (path.encode(), len(body), body))
 
     def receive(self):
         """The status and the body, once they are whole."""

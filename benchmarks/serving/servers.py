@@ -93,18 +93,18 @@ class Server:
         def serving():
             self._check_running()
             started = map(int, re.findall(r'"pid": (\d+).*startup complete', self._log.read_text()))
-            alive = list(filter(self._descendants().__contains__, started))
+            alive = list(filter(self._processes().__contains__, started))
             return len(alive) == count and alive
 
         return wait_until(serving, 300)
 
-    def _descendants(self) -> list[int]:
+    def _processes(self) -> list[int]:
         found = [self.process.pid]
         for parent in found:
             with suppress(OSError):  # it has just ended
                 for children in Path(f"/proc/{parent}/task").glob("*/children"):
                     found.extend(map(int, children.read_text().split()))
-        return found[1:]
+        return found
 
     def pause(self):
         """Some peers poll while idle, which would slow the one that is being timed."""
@@ -121,7 +121,7 @@ class Server:
             raise RuntimeError(f"{self.name} has stopped:\n{self._log.read_text()}")
 
     def _signal(self, number):
-        for process in [self.process.pid, *self._descendants()]:
+        for process in self._processes():
             with suppress(ProcessLookupError):
                 os.kill(process, number)
 

@@ -1,0 +1,1 @@
+"""Every command, Python call and route, on simulated logs of awkward shapes."""
