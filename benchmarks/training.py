@@ -22,10 +22,10 @@ import hir
 from benchmarks.splits import in_training, load
 from hir.data.encode import read_log
 from hir.options import Options
+from hir.training.cluster import Cluster
 from hir.training.sgd import fused
 from hir.training.sgd.adagrad import Adagrad
 from hir.training.sgd.batches import Batches
-from hir.training.sgd.cluster import Cluster
 from hir.training.sgd.network import Network
 from hir.training.sgd.problem import Problem
 from hir.training.sgd.settings import first_guess

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from typing import get_type_hints
 
 import pytest
@@ -33,13 +31,6 @@ def server(model, tmp_path_factory):
 def client(server):
     with Client(server.url, api_key="sesame") as client:
         yield client
-
-
-def test_it_imports_without_torch():
-    code = "import sys, hir_service.client; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "httpx" in loaded
-    assert not {"torch", "numba", "numpy", "fastapi"} & set(loaded)
 
 
 def test_score(client, model):

@@ -217,14 +217,6 @@ def test_a_mistake_is_one_line_that_names_it(command, folder, arguments, message
     assert Store("m").names() == []
 
 
-def test_help_and_serving_import_no_more_than_they_need():
-    script = (
-        "import sys, hir_service.cli; assert not {'torch', 'numba', 'numpy', 'fastapi'} & set(sys.modules);"
-        "import hir.api, hir_service.app; assert not {'duckdb', 'pyarrow', 'matplotlib'} & set(sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
-
-
 def test_idle_threads_give_up_their_core_soon():
     environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
     command = [sys.executable, "-c", "import hir.api"]

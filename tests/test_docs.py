@@ -14,7 +14,7 @@ import pytest
 from tests.servers import free_port, require
 
 from hir.data.simulate import search_ads
-from hir.data.write import write_table
+from hir.tables.write import write_table
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -13,16 +13,16 @@ from hir.options import FileFormat, Options
 from hir.score import search
 from hir.score.batch import Batch, Entities
 from hir.score.explain import explain
+from hir.score.filters import Filter
 from hir.score.ranking import Result
 from hir.score.scorer import Scorer
 from hir.score.slate import Slate, Yields
-from hir.score.table import Filter
 from hir.store import Store
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from hir.data.read import Source
+    from hir.tables.read import Source
 
 
 def train(log: "Source" = (), config: str | Path | None = None, **options: Any) -> "Predictor":
@@ -113,9 +113,9 @@ class Predictor:
 
     def predict(self, rows: "Source", **file_format: Any) -> "pa.Table":
         """The rows, in order, with a `score` column."""
-        from hir import offline
+        from hir.offline import scoring
 
-        return offline.predict(self.scorer, rows, FileFormat(**file_format))
+        return scoring.predict(self.scorer, rows, FileFormat(**file_format))
 
     def recommend(
         self,
@@ -128,29 +128,30 @@ class Predictor:
         **file_format: Any,
     ) -> "pa.Table":
         """For each row, the k best of the catalogue: the row, `rank`, the ranked entity and `score`."""
-        from hir import offline
+        from hir.offline import scoring
 
         how = FileFormat(**file_format)
-        return offline.recommend(self.scorer, contexts, how, _positive(k), entity, exclude_seen, filter)
+        return scoring.recommend(self.scorer, contexts, how, _positive(k), entity, exclude_seen, filter)
 
     def evaluate(self, rows: "Source", **file_format: Any) -> dict[str, float]:
-        from hir import offline
+        from hir.offline import scoring
 
-        return offline.evaluate(self.scorer, rows, FileFormat(**file_format))
+        return scoring.evaluate(self.scorer, rows, FileFormat(**file_format))
 
     def export(self, folder: str | PathLike[str]) -> list[str]:
         """Write model.pt, vocabulary.parquet and inputs.json. Returns the module's inputs in order."""
-        from hir.export import export
+        from hir.offline.export import export
 
         return export(self.model, Path(folder))
 
     def report(self, path: str | PathLike[str], test: "Source | None" = None, **file_format: Any) -> None:
         """Write one HTML page about the model. Its calibration and slices are on `test`, if given."""
-        from hir import evaluation, offline
+        from hir.evaluation.measure import hold_out
+        from hir.offline import scoring
         from hir.report import write_report
 
-        sample = None if test is None else offline.labelled(self.scorer, test, FileFormat(**file_format))
-        holdout = evaluation.hold_out(self.scorer, sample) if sample else None
+        sample = None if test is None else scoring.labelled(self.scorer, test, FileFormat(**file_format))
+        holdout = hold_out(self.scorer, sample) if sample else None
         write_report(self.scorer, self.version or "", Path(path), holdout)
 
 

@@ -4,43 +4,25 @@ Every value is a feature under its exact spelling. A number or a time adds its b
 """
 
 import hashlib
-import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from math import isfinite
 from typing import Any, Literal
 
 import numpy as np
 
-from hir.arrays import Floats, Indices, Longs, Ragged, without_repeats
+from hir.arrays import Indices, Ragged, without_repeats
 from hir.errors import InputError
-from hir.jit import kernel
+from hir.features import Features, weigh
 from hir.limits import MAX_ID_BYTES
+from hir.values import epoch_seconds, parse_number, spell_number, spell_values, words
 from hir.vocabulary import Vocabulary
 
 AttributeKind = Literal["categorical", "numeric", "time", "text"]
 
-# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
 _LONGEST = MAX_ID_BYTES // 4 - 8  # characters that fit in a key, however many bytes each takes
-
-
-@dataclass(frozen=True)
-class Features:
-    """A sparse matrix with a row per id: the features of each, and their weights."""
-
-    rows: Ragged
-    weights: Floats
-    width: int
-    """The number of features. Feature 0 is a constant that every row has, with weight 1."""
-
-    def times(self, matrix: Floats) -> Floats:
-        """This matrix times a dense `[width, n]` one."""
-        return _multiply(self.rows.starts, self.rows.values, self.weights, matrix)
 
 
 @dataclass(frozen=True)
@@ -60,15 +42,14 @@ class Attribute:
             return None
         if (amount := parse_number(value)) is None and self.kind == "time":
             with suppress(ValueError, OverflowError):
-                moment = datetime.fromisoformat(value)
-                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+                return epoch_seconds(value)
         return amount
 
     def keys(self, value: str) -> list[str]:
         """The names of a value's features. The first stands for the exact value."""
         if (amount := self.amount(value)) is not None:
             bucket = max(bisect_right(self.edges, amount), 1)
-            return [f"{self.number}={_spell_number(amount)}", f"{self.number}#{bucket}"]
+            return [f"{self.number}={spell_number(amount)}", f"{self.number}#{bucket}"]
         exact = unicodedata.normalize("NFKC", value)
         if exact.lower() in ("true", "false"):
             exact = exact.lower()
@@ -143,80 +124,6 @@ class Attributes:
         raise InputError(f"{name!r:.60} is no attribute; the attributes are {', '.join(self.columns)}")
 
 
-def weigh(rows: Longs, columns: Longs, features: Indices, size: int, width: int) -> Features:
-    """The matrix that has these distinct entries. In a row, each column's weights have unit length.
-
-    Unknown features (0) share that length and then drop out. Otherwise a word would weigh more among new
-    words than it did in training.
-    """
-    starts, kept, weights = _weigh(np.argsort(rows << 32 | features), rows, columns, features, size)
-    return Features(Ragged(starts, kept), weights, width)
-
-
-def spell_values(cell: Any, name: str) -> list[str]:
-    """A cell's values as strings. A list, or `|` in a string, holds several. Blanks hold none."""
-    values: list[str] = []
-    for value in cell if isinstance(cell, list | tuple) else [cell]:
-        if isinstance(value, str):
-            values += filter(None, map(str.strip, value.split("|")))
-        elif isinstance(value, int | np.integer):
-            values.append(str(value))
-        elif isinstance(value, float | np.floating):
-            values += [_spell_number(float(value))] if isfinite(value) else []
-        elif value is not None:
-            raise InputError(f"{name} must hold strings, numbers or a list of them, not {value!r:.60}")
-    return values
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-
-
-def parse_number(value: str) -> float | None:
-    with suppress(ValueError):
-        if isfinite(amount := float(value)):
-            return amount
-    return None
-
-
 def _group(key: str) -> str:
     """A key's column number and the mark after it."""
     return key[: len(key) - len(key.lstrip("0123456789")) + 1]
-
-
-def _spell_number(amount: float) -> str:
-    return repr(amount + 0.0).removesuffix(".0")
-
-
-@kernel
-def _weigh(
-    order: Longs, rows: Longs, columns: Longs, features: Indices, size: int
-) -> tuple[Longs, Indices, Floats]:
-    """Walks the entries in `order`, by row and feature."""
-    starts, kept = np.zeros(size + 1, np.int64), np.zeros(size + len(order), np.int32)
-    weights = np.ones(len(kept), np.float32)
-    counts = np.zeros(columns.max() + 1 if len(columns) else 0, np.int32)
-    at = 0
-    for row in range(size):
-        first, end = at, starts[row] + 1  # past the constant
-        while at < len(order) and rows[order[at]] == row:
-            counts[columns[order[at]]] += 1
-            at += 1
-        for entry in order[first:at]:
-            if features[entry]:
-                kept[end], weights[end] = features[entry], counts[columns[entry]] ** -0.5
-                end += 1
-        for entry in order[first:at]:
-            counts[columns[entry]] = 0
-        starts[row + 1] = end
-    return starts, kept[: starts[size]].copy(), weights[: starts[size]].copy()
-
-
-@kernel
-def _multiply(starts: Longs, features: Indices, weights: Floats, matrix: Floats) -> Floats:
-    product = np.zeros((len(starts) - 1, matrix.shape[1]), np.float32)
-    for row in range(len(product)):
-        for at in range(starts[row], starts[row + 1]):
-            for k in range(matrix.shape[1]):
-                product[row, k] += weights[at] * matrix[features[at], k]
-    return product

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from math import isfinite, nan
 from typing import Any, Literal
 
@@ -12,6 +11,7 @@ import numpy as np
 from hir.arrays import Doubles, Indices, Longs, Ragged
 from hir.attributes import Attributes
 from hir.errors import InputError
+from hir.values import epoch_seconds, spell
 from hir.vocabulary import UNKNOWN, Vocabulary
 
 Kind = Literal["id", "text", "number", "time", "position"]
@@ -60,20 +60,8 @@ class Entity:
             return nan
         with suppress(TypeError, ValueError, OverflowError):
             if self.kind == "time":
-                moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
-                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+                return epoch_seconds(value)
             if not isinstance(value, bool) and isfinite(parsed := float(value)):
                 return parsed
         wanted = "an ISO 8601 time" if self.kind == "time" else "a finite number"
         raise InputError(f"{self.name} must be {wanted}, not {value!r:.60}")
-
-
-def spell(ids: Sequence[Any], name: str) -> list[str]:
-    """Ids as strings. An integer is its decimal spelling, and None is the empty id, which is never known."""
-    kinds = set(map(type, ids))
-    for kind in kinds:
-        if kind is bool or not issubclass(kind, str | int | np.integer | None):
-            raise InputError(f"an id of {name} must be a string or an integer, not a {kind.__name__}")
-    if type(None) in kinds:
-        return ["" if each is None else str(each) for each in ids]
-    return list(map(str, ids))

@@ -8,12 +8,12 @@ from fastapi import APIRouter, FastAPI, Security
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
-from hir_service.access import WRITE, Access
-from hir_service.errors import BODY_REPLIES, KEY_REPLIES
-from hir_service.gateway import Gateway, Route
 from hir_service.routes import lists, live, ranking, status
 from hir_service.service import Service
 from hir_service.settings import Settings
+from hir_service.web.access import WRITE, Access
+from hir_service.web.errors import BODY_REPLIES, KEY_REPLIES
+from hir_service.web.gateway import Gateway, Route
 
 _POSTED = [ranking.router, lists.router, live.router]
 _OPEN = ["/healthz", "/readyz", "/docs", "/openapi.json"]  # none of them tells anything of the data

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from hir.cli import app, run
-from hir.flags import with_flags
+from hir.cli.flags import with_flags
 from hir_service.settings import Settings
 
 

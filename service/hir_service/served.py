@@ -9,10 +9,10 @@ from hir.live.place import open_events
 from hir.score.batch import Batch
 from hir.score.scorer import Scorer
 from hir.store import Version
-from hir_service.cache import PrefixCache
+from hir_service.cache.prefixes import PrefixCache
+from hir_service.cache.redis import RedisCache
 from hir_service.follower import Follower
 from hir_service.metrics import Metrics
-from hir_service.redis_cache import RedisCache
 from hir_service.settings import Settings
 from hir_service.warm import warm
 

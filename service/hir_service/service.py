@@ -9,10 +9,10 @@ from fastapi import Depends, Request
 
 from hir.errors import HirError, StoreError
 from hir.store import Store
+from hir_service.cache.redis import RedisCache
 from hir_service.counters import Counters
 from hir_service.logs import log
 from hir_service.metrics import Metrics
-from hir_service.redis_cache import RedisCache
 from hir_service.served import Served
 from hir_service.settings import Settings
 from hir_service.shared import SharedFile

@@ -54,8 +54,8 @@ def decoded():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """A few hundred rows then take every path that a log larger than memory does."""
-    monkeypatch.setattr("hir.data.text.PIECE", 200)
-    monkeypatch.setattr("hir.data.read.BLOCK_ROWS", 17)
+    monkeypatch.setattr("hir.tables.text.PIECE", 200)
+    monkeypatch.setattr("hir.tables.read.BLOCK_ROWS", 17)
     monkeypatch.setattr("hir.data.disk._IN_MEMORY", 64)
     for module in ("disk", "lists", "seen"):
         monkeypatch.setattr(f"hir.data.{module}.SLICE", 23)

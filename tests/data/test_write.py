@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hir.data.write import write_table
 from hir.errors import InputError
+from hir.tables.write import write_table
 
 IDS = ["007", "-1", 'a,"b"\nc', "é", "-", "#x"]
 TABLE = pa.table({"id": IDS, "score": [0.1 + 0.2] * len(IDS)})

@@ -4,8 +4,8 @@ from math import exp, log, sqrt
 import numpy as np
 import pytest
 
-from hir.evaluation import Sample
-from hir.list_metrics import list_metrics, pooled
+from hir.evaluation.lists import list_metrics, pooled
+from hir.evaluation.sample import Sample
 from hir.score.table import Column
 
 # list, query, position and ad indices; the click; the prediction

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from hir.errors import InputError
 from hir.packed import PackedIds, PackedRows
 from hir.vocabulary import Vocabulary
-from hir_service.body import parse
 from hir_service.lift import lift
 from hir_service.routes.ranking import RankRequest, ScoreRequest
+from hir_service.web.body import parse
 
 PADDING = b" " * 3000  # only long bodies are lifted from
 

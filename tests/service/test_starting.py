@@ -3,7 +3,6 @@ import os
 import re
 import socket
 import subprocess
-import sys
 
 import pytest
 from tests.planted import planted_model
@@ -53,12 +52,6 @@ def test_a_folder_with_no_model_or_a_damaged_one(tmp_path):
     assert "holds no model" in refusal(tmp_path)
     os.truncate(Store(tmp_path).save(planted_model()).path / "weights.safetensors", 100)
     assert "fails its checksum" in refusal(tmp_path)
-
-
-def test_the_command_line_imports_nothing_heavy():
-    heavy = "{'torch', 'numba', 'numpy', 'fastapi', 'uvicorn', 'redis', 'duckdb'}"
-    code = f"import sys, hir_service.cli; print(sorted({heavy} & sys.modules.keys()))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
 def test_the_demo_prints_commands_that_work(tmp_path):

@@ -7,7 +7,7 @@ from scipy.special import expit
 import hir
 from hir.data.encode import read_log
 from hir.options import Options
-from hir.training.sgd.cluster import Cluster
+from hir.training.cluster import Cluster
 from hir.training.sgd.problem import Problem
 from hir.training.sgd.settings import first_guess
 

@@ -12,7 +12,7 @@ from hir.model import Link
 from hir.training.sgd import blocks, fused
 from hir.training.sgd.adagrad import Adagrad
 from hir.training.sgd.batches import Batches
-from hir.training.sgd.candidates import Catalogue
+from hir.training.sgd.candidates import Negatives
 from hir.training.sgd.network import Network
 
 SIDE = {
@@ -72,10 +72,10 @@ def test_a_step_touches_only_the_rows_in_its_batch(tmp_path):
 def test_the_logq_correction_makes_a_sampled_sum_unbiased():
     random = np.random.default_rng(0)
     counts = np.concatenate([[0], 100_000 // np.arange(1, 3000), [0]])
-    catalogue, values, sums = Catalogue(counts), counts**0.5, []
+    negatives, values, sums = Negatives(counts), counts**0.5, []
     for _ in range(200):
         positives = random.choice(len(counts), 200, p=counts / counts.sum()).astype(np.int32)
-        drawn = catalogue.for_softmax(positives, random)
+        drawn = negatives.for_softmax(positives, random)
         assert (drawn.indices[drawn.chosen] == positives).all()
         assert counts[drawn.indices].all()
         sums.append(values[drawn.indices] @ np.exp(-drawn.log_chance))

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hir
+from hir.cli.flags import with_flags
 from hir.cli.versions import Models, VersionName
 from hir.errors import InputError
-from hir.flags import with_flags
 from hir.options import FileFormat
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def _load(models: Path, version: str | None, relation: str | None) -> "hir.Predi
 
 def _writer(out: Path, allow_formulas: bool) -> Callable[["pa.Table"], None]:
     """Refuses a wrong destination now, before the work."""
-    from hir.data.write import check_destination, write_table
+    from hir.tables.write import check_destination, write_table
 
     def write(table: "pa.Table") -> None:
         write_table(table, out, allow_formulas)

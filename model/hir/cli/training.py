@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hir.cli.flags import with_flags
 from hir.errors import InputError
-from hir.flags import with_flags
 from hir.options import Options
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""Files and frames in, encoded logs out."""
+"""Tables in, encoded logs out."""

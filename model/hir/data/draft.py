@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from hir.arrays import Doubles, Indices
-from hir.data.block import Block
-from hir.data.cells import read_ids
 from hir.data.disk import Arrays, Spools, slices
 from hir.data.ids import Ids
 from hir.data.labels import declared_task, missing_values, read_list_features, read_positions, read_target
 from hir.data.lists import ListOrder
-from hir.data.numbers import read_measures
-from hir.data.read import Reader, Source
-from hir.data.times import Times
 from hir.entity import Kind
 from hir.errors import InputError
 from hir.options import Options, Task
+from hir.tables.block import Block
+from hir.tables.cells import read_ids
+from hir.tables.numbers import read_measures
+from hir.tables.read import Reader, Source
+from hir.tables.times import Times
 
 
 @dataclass(frozen=True)

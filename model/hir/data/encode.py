@@ -7,21 +7,21 @@ import numpy as np
 
 from hir.arrays import Indices
 from hir.data.assemble import assemble
+from hir.data.attributes import learn_attributes
 from hir.data.disk import slices
 from hir.data.draft import Draft, read_draft
-from hir.data.features import learn_attributes
 from hir.data.ids import Ids
 from hir.data.labels import missing_values
 from hir.data.log import Log
-from hir.data.read import Source
 from hir.data.relations import read_relation
 from hir.data.side import read_side
 from hir.data.steps import stepped_entity
-from hir.data.times import moment
 from hir.entity import Entity, Kind
 from hir.errors import InputError
 from hir.model import Model
 from hir.options import Options
+from hir.tables.read import Source
+from hir.tables.times import moment
 
 
 def read_log(source: Source, options: Options, scratch: Path, start: Model | None = None) -> Log:

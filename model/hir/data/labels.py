@@ -3,9 +3,9 @@
 import numpy as np
 
 from hir.arrays import Doubles, Floats
-from hir.data.block import Block
-from hir.data.numbers import read_amounts
 from hir.options import Options, Task
+from hir.tables.block import Block
+from hir.tables.numbers import read_amounts
 
 
 def declared_task(options: Options) -> Task | None:

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hir.arrays import Doubles, Floats, Indices, Longs, Mask
-from hir.data.block import Block
-from hir.data.cells import distinct, read_ids
-from hir.data.disk import SLICE, database
+from hir.data.disk import SLICE
 from hir.errors import InputError
+from hir.tables.block import Block
+from hir.tables.cells import distinct, read_ids
+from hir.tables.database import database
 
 
 class ListOrder:

@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from hir.arrays import Floats, Indices
-from hir.data.block import Block
-from hir.data.cells import read_ids
 from hir.data.ids import Ids
 from hir.data.labels import missing_values
 from hir.data.log import Log, with_counts
-from hir.data.numbers import read_amounts
-from hir.data.read import Reader
 from hir.data.side import explode
 from hir.entity import Entity
 from hir.errors import InputError
 from hir.options import Options
+from hir.tables.block import Block
+from hir.tables.cells import read_ids
+from hir.tables.numbers import read_amounts
+from hir.tables.read import Reader
 
 
 @dataclass(frozen=True)

@@ -9,21 +9,21 @@ import numpy as np
 import pyarrow as pa
 
 from hir.arrays import Floats, Indices
-from hir.data.block import Block, join_blocks
-from hir.data.cells import read_ids
 from hir.data.ids import Ids
 from hir.data.labels import read_list_features, read_positions, read_target
 from hir.data.lists import read_list_ids, share_totals
-from hir.data.numbers import read_measures
-from hir.data.read import Reader, Source
-from hir.data.times import Times, moment
 from hir.entity import Entity
 from hir.model import Model
 from hir.options import FileFormat, Options
+from hir.tables.block import Block, join_blocks
+from hir.tables.cells import read_ids
+from hir.tables.numbers import read_measures
+from hir.tables.read import Reader, Source
+from hir.tables.times import Times, moment
 
 
 @dataclass(frozen=True)
-class Column:
+class Coded:
     """An entity's value in each row."""
 
     values: list[Any]
@@ -37,7 +37,7 @@ class Rows:
     """Input rows in their order, and what a model needs of them."""
 
     table: pa.Table
-    columns: dict[str, Column]
+    columns: dict[str, Coded]
     """For the entities whose columns are there."""
     target: Floats | None = None
     """For ranking, 1 marks the positives and 0 the rest."""
@@ -81,7 +81,7 @@ def _with_lists(rows: Rows, blocks: Sequence[Block], name: str, options: Options
     return replace(rows, target=target, lists=lists.codes, list_features=features)
 
 
-def _column(entity: Entity, blocks: Sequence[Block], options: Options, file_format: FileFormat) -> Column:
+def _column(entity: Entity, blocks: Sequence[Block], options: Options, file_format: FileFormat) -> Coded:
     name, missing = entity.name, entity.missing
     if entity.kind in ("id", "text"):
         return _ids(blocks, lambda block: read_ids(block, name, missing))
@@ -94,11 +94,11 @@ def _column(entity: Entity, blocks: Sequence[Block], options: Options, file_form
     numbers, codes = np.unique(np.concatenate(list(map(readers[entity.kind], blocks))), return_inverse=True)
     convert = moment if entity.kind == "time" else float
     values = [None if isnan(number) else convert(number) for number in numbers.tolist()]
-    return Column(values, codes.astype(np.int32))
+    return Coded(values, codes.astype(np.int32))
 
 
-def _ids(blocks: Sequence[Block], read: Callable[[Block], tuple[list[str], Indices]]) -> Column:
+def _ids(blocks: Sequence[Block], read: Callable[[Block], tuple[list[str], Indices]]) -> Coded:
     ids = Ids()
     codes = np.concatenate([ids.number(spelt)[codes] for spelt, codes in map(read, blocks)])
     values = [each or None for each in ids.spelt()]
-    return Column(values, codes) if (codes == 0).any() else Column(values[1:], codes - 1)
+    return Coded(values, codes) if (codes == 0).any() else Coded(values[1:], codes - 1)

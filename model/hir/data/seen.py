@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from hir.arrays import Indices, Longs, Ragged, without_repeats
-from hir.data.disk import SLICE, Spool, database, slices
+from hir.data.disk import SLICE, Spool, slices
+from hir.tables.database import database
 
 
 class Seen:

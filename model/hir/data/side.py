@@ -7,17 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hir.attributes import AttributeKind, parse_number, spell_values, words
-from hir.data.block import Block, fold
-from hir.data.cells import distinct, is_text, read_ids, spell
+from hir.attributes import AttributeKind
 from hir.data.ids import Ids
 from hir.data.labels import missing_values
-from hir.data.numbers import NO_NUMBER, read_measures
-from hir.data.read import Reader
-from hir.data.times import Times
 from hir.errors import InputError
 from hir.options import Options
 from hir.options.files import SideFile
+from hir.tables.block import Block, fold
+from hir.tables.cells import distinct, is_text, read_ids, spell
+from hir.tables.numbers import NO_NUMBER, read_measures
+from hir.tables.read import Reader
+from hir.tables.times import Times
+from hir.values import parse_number, spell_values, words
 
 _NUMBER = r"^[-−]?(0([.,]\d+)?|[1-9]\d{0,14}([.,'\pZ]\d+)*)$"
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d|\w+[-/. ]\w+[-/., ]+(19|20)\d\d\b|\d\d?/\d\d?/\d\d\b)"

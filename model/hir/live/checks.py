@@ -7,12 +7,12 @@ from typing import Any
 
 import orjson
 
-from hir.attributes import spell_values
-from hir.entity import Entity, spell
+from hir.entity import Entity
 from hir.errors import InputError
 from hir.limits import MAX_ID_BYTES
 from hir.live.events import Change, Feedback
 from hir.model import Model
+from hir.values import spell, spell_values
 
 MAX_ATTRIBUTE_BYTES = 16 << 10
 _CLOCK_ERROR = 86_400

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hir.entity import spell
 from hir.errors import InputError
 from hir.live.feedback import gather
 from hir.live.update import Beliefs, learn
 from hir.score.batch import Entities
 from hir.score.ranking import Ranking
 from hir.score.scorer import Scorer
+from hir.values import spell
 from hir.vocabulary import UNKNOWN
 
 MAX_HISTORY = 1000

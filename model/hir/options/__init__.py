@@ -17,12 +17,6 @@ from hir.options.live import Live
 __all__ = ["FileFormat", "Options", "Task", "describe"]
 
 
-class Order(Group):
-    """Model and training"""
-
-    order: list[str] | None = Field(None, description="Another order of interaction after the first entity.")
-
-
 class Output(Group):
     """Output"""
 
@@ -30,7 +24,7 @@ class Output(Group):
     no_promote: bool = Field(False, exclude=True, description="Store the version without making it current.")
 
 
-class Options(Live, Lists, Bayes, Order, Learning, FileFormat, Output, Columns):
+class Options(Live, Lists, Bayes, Learning, FileFormat, Output, Columns):
     """Everything that `hir train` can be told."""
 
     model_config = ConfigDict(validate_by_name=True)

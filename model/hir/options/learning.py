@@ -32,3 +32,4 @@ class Learning(Group):
     threads: int | None = Field(None, ge=1, description="By default, every core that the process may use.")
     device: str = Field("cpu", description="Where gradient descent runs: cpu or cuda.")
     start_from: Path | None = Field(None, alias="from", description="Start from this stored model.")
+    order: list[str] | None = Field(None, description="Another order of interaction after the first entity.")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hir.arrays import Doubles, Floats
-from hir.entity import spell
 from hir.packed import PackedRows
 from hir.score import pairs
 from hir.score.scorer import Scorer
 from hir.score.table import Column
+from hir.values import spell
 from hir.vocabulary import UNKNOWN
 
 Entities = Mapping[str, Any]

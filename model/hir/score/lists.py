@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from hir.arrays import Doubles, Floats, Indices, Longs, Ragged
-from hir.attributes import Attributes, Features
+from hir.attributes import Attributes
+from hir.features import Features
 from hir.jit import kernel
 from hir.lists import ListTerms, Traits, design, list_starts
 from hir.model import Link

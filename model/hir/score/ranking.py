@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from hir.arrays import Doubles, Floats, Indices
-from hir.entity import spell
 from hir.errors import InputError
 from hir.packed import PackedRows
 from hir.score import topk
 from hir.score.batch import Batch, Entities, transpose
+from hir.score.filters import Filter
 from hir.score.scorer import Scorer
 from hir.score.search import Rules, shortlist
-from hir.score.table import NO_INDICES, Filter
+from hir.score.table import NO_INDICES
+from hir.values import spell
 from hir.vocabulary import UNKNOWN
 
 Result = dict[str, Any]

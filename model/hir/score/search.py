@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hir.arrays import Floats, Indices, Mask
-from hir.entity import spell
 from hir.errors import InputError
 from hir.score import topk
-from hir.score.table import Filter, Table
+from hir.score.filters import Filter
+from hir.score.table import Table
+from hir.values import spell
 from hir.vocabulary import UNKNOWN
 
 _SELECTIVE = 64  # a filter that keeps under one id in this many is cheaper to list than to test

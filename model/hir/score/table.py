@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hir.arrays import Doubles, Floats, Indices, Longs, Mask, reserved
-from hir.entity import Entity, spell
+from hir.entity import Entity
 from hir.errors import InputError
 from hir.jit import kernel
 from hir.model import Model
 from hir.score import topk
 from hir.score.drift import Drift
-from hir.score.filters import Filter as Filter
-from hir.score.filters import Filters
+from hir.score.filters import Filter, Filters
 from hir.score.recent import Recent
+from hir.values import spell
 from hir.vocabulary import UNKNOWN, GrowingVocabulary
 
 NO_INDICES: Indices = np.empty(0, np.int32)

@@ -5,9 +5,9 @@ from hir.errors import InputError
 from hir.model import Model
 from hir.options import Options
 from hir.training import gibbs
+from hir.training.cluster import launched
 from hir.training.lists import ListTrainer
 from hir.training.sgd import SgdTrainer
-from hir.training.sgd.cluster import launched
 from hir.training.trainer import Progress, Trainer
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -11,15 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hir.data.labels import declared_task
-from hir.data.read import Source
-from hir.data.times import moment
-from hir.entity import spell
 from hir.errors import InputError
 from hir.live.events import UNUSABLE, Feedback, decode, pages
 from hir.live.feedback import is_positive
 from hir.live.place import open_events
 from hir.options import Options, Task
 from hir.store import Store
+from hir.tables.read import Source
+from hir.tables.times import moment
+from hir.values import epoch_seconds, spell
 
 
 def with_events(
@@ -86,9 +86,7 @@ class _Rows:
         if not any(name in given for name in options.entities):
             raise InputError("no entity")
         if options.time:
-            row[options.time] = (
-                _position(datetime.fromisoformat(given[options.time])) if options.time in given else position
-            )
+            row[options.time] = _position(given[options.time]) if options.time in given else position
         if options.target is None:
             return [row | dict.fromkeys(self._ones, 1)] if is_positive(event, None) else []
         least = 1.0 if options.positive_from is None else options.positive_from
@@ -101,5 +99,5 @@ class _Rows:
         return [row | dict.fromkeys(self._ones, 1) | {options.target: target}]
 
 
-def _position(time: datetime) -> int:
-    return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1e6)
+def _position(time: str | datetime) -> int:
+    return round(epoch_seconds(time) * 1e6)

@@ -11,7 +11,8 @@ from hir.data.log import Log
 from hir.data.split import split
 from hir.entity import Entity
 from hir.errors import InputError
-from hir.evaluation import Sample, baseline, hold_out
+from hir.evaluation.measure import baseline, hold_out
+from hir.evaluation.sample import Sample
 from hir.metrics import DECIDING_METRIC, Metrics
 from hir.model import Model, Weights
 from hir.options import FileFormat, Options

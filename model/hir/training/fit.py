@@ -11,13 +11,13 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from hir.data.encode import read_log
-from hir.data.read import Source
 from hir.model import Model
 from hir.options import Options
 from hir.store import Store, Version
+from hir.tables.read import Source
+from hir.training.cluster import is_first
 from hir.training.events import with_events
 from hir.training.experiment import Attempt, Experiment, Listener
-from hir.training.sgd.cluster import is_first
 
 
 @dataclass(frozen=True)

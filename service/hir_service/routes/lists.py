@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field, field_validator
 
 from hir.score.slate import MAX_SLOTS, SHORTLIST, Slate, Yields
 from hir_service.limits import MAX_ROWS
-from hir_service.schemas import Bids, Body, Candidate, Candidates, Entities, Rows, ScoredReply, example
 from hir_service.service import Injected
+from hir_service.web.schemas import Bids, Body, Candidate, Candidates, Entities, Rows, ScoredReply, example
 
 router = APIRouter(tags=["lists"])
 

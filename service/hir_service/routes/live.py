@@ -11,12 +11,12 @@ from hir.live.changes import fits
 from hir.live.checks import Checks
 from hir.live.events import Draft
 from hir.live.update import CANNOT_LEARN
-from hir_service.access import WRITE
-from hir_service.errors import documented
 from hir_service.follower import Follower
 from hir_service.limits import MAX_EVENTS
-from hir_service.schemas import Body, Entities, Id, Reply, Rows, Value, example, one_of
 from hir_service.service import Injected, Service
+from hir_service.web.access import WRITE
+from hir_service.web.errors import documented
+from hir_service.web.schemas import Body, Entities, Id, Reply, Rows, Value, example, one_of
 
 router = APIRouter(tags=[WRITE], responses=documented({403: "The service is read-only."}))
 

@@ -10,7 +10,8 @@ from hir.live.history import personalised
 from hir.score import search
 from hir.score.batch import Batch
 from hir.score.explain import explain as explanation
-from hir_service.schemas import (
+from hir_service.service import Injected
+from hir_service.web.schemas import (
     Bids,
     Body,
     Candidates,
@@ -24,7 +25,6 @@ from hir_service.schemas import (
     ScoredReply,
     example,
 )
-from hir_service.service import Injected
 
 router = APIRouter(tags=["ranking"])
 

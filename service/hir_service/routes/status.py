@@ -14,10 +14,10 @@ from pydantic import BaseModel, Field
 
 from hir.entity import Kind
 from hir.options import Task
-from hir_service.errors import documented
 from hir_service.follower import Follower
-from hir_service.schemas import Reply
 from hir_service.service import Injected, Service
+from hir_service.web.errors import documented
+from hir_service.web.schemas import Reply
 
 router = APIRouter(tags=["status"])
 probes = APIRouter(tags=["status"])

@@ -11,15 +11,16 @@ import numpy as np
 
 from hir.arrays import Floats, Indices, Ragged
 from hir.data.log import Log
-from hir.evaluation import Sample, hold_out
+from hir.evaluation.measure import hold_out
+from hir.evaluation.sample import Sample
 from hir.model import Link, Model, Weights
 from hir.options import Options
 from hir.score.scorer import Scorer
 from hir.training.gibbs import plan
+from hir.training.gibbs.complete import complete
 from hir.training.gibbs.design import Relation, lay_out
 from hir.training.gibbs.kernels import Belief, Form, Roots
 from hir.training.gibbs.rowsolve import RowSolver
-from hir.training.gibbs.served import complete
 from hir.training.gibbs.warm import memories
 from hir.training.trainer import Epoch, Progress
 

@@ -1,19 +1,13 @@
 """Solves the rows of one entity type, shared among threads."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
 
 from hir.arrays import Floats, Indices
 from hir.training.gibbs.design import Design
 from hir.training.gibbs.kernels import Belief, Form, Roots, add_scores, solve_rows
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from hir.training.gibbs.threads import share
 
 _TASK = 100_000  # observations in a task: a few milliseconds, against which handing it over costs little
 _ROW = 40  # what a row's factorisation costs, in observations
@@ -67,30 +61,3 @@ def raw_scores(table: Floats, form: Form, relation: int, cells: Indices, threads
     parts = [slice(start, start + _TASK) for start in range(0, len(cells), _TASK)]
     share(lambda part: add_scores(table, form, relation, cells[part], scores[part]), parts, threads)
     return scores
-
-
-def share(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
-    """`work` on every item, in this many threads. The caller's is one of them, which saves waking it."""
-    waiting, done = deque(enumerate(items)), {}
-
-    def drain() -> None:
-        while (taken := _take(waiting)) is not None:
-            done[taken[0]] = work(taken[1])
-
-    helpers = [_pool(threads - 1).submit(drain) for _ in range(min(threads, len(waiting)) - 1)]
-    drain()
-    for helper in helpers:
-        helper.result()
-    return [done[number] for number in range(len(done))]
-
-
-def _take(waiting: deque[Item]) -> Item | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
-
-
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "hir-rows")

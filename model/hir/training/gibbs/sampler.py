@@ -12,7 +12,8 @@ from hir.training.gibbs.effects import Effects, Matrix, attribute_groups, rated_
 from hir.training.gibbs.kernels import Belief, Form
 from hir.training.gibbs.noise import Noise
 from hir.training.gibbs.priors import Population, Walk, starting_variances
-from hir.training.gibbs.rowsolve import RowSolver, raw_scores, share
+from hir.training.gibbs.rowsolve import RowSolver, raw_scores
+from hir.training.gibbs.threads import share
 from hir.training.gibbs.warm import Memory
 
 _KEEP = -0.6

@@ -13,12 +13,12 @@ from hir.metrics import rating_metrics
 from hir.model import Link, Model, Weights
 from hir.options import Options, Task
 from hir.training.gibbs import plan
+from hir.training.gibbs.complete import complete
 from hir.training.gibbs.compress import Compression
 from hir.training.gibbs.design import Design, lay_out, standard_link
 from hir.training.gibbs.kernels import Form
 from hir.training.gibbs.rowsolve import raw_scores
 from hir.training.gibbs.sampler import Sampler
-from hir.training.gibbs.served import Served, complete
 from hir.training.gibbs.warm import memories, stored_gate
 from hir.training.trainer import Epoch, Progress
 
@@ -75,7 +75,7 @@ class GibbsTrainer:
     def relations(self) -> dict[str, tuple[Task, list[Entity], Weights]]:
         """After `finish`, what each side relation's model needs."""
         return {
-            name: (log.task, log.entities, self._served.weights(number, self._links[number]))
+            name: (log.task, log.entities, self._completed.weights(number, self._links[number]))
             for number, (name, log) in enumerate(self._log.relations.items(), 1)
         }
 
@@ -170,9 +170,9 @@ class GibbsTrainer:
         return self._serve(self._sampler.table, self._form)
 
     def _serve(self, table: Floats, form: Form) -> Weights:
-        self._served: Served = complete(self._sampler.design, table, form, self._memories, self._options.seed)
+        self._completed = complete(self._sampler.design, table, form, self._memories, self._options.seed)
         self.chosen["dim"] = form.dim
-        return self._served.weights(0, self._links[0])
+        return self._completed.weights(0, self._links[0])
 
 
 def _due(number: int, sweeps: int) -> bool:

@@ -11,7 +11,7 @@ from hir.arrays import Floats
 from hir.training.sgd import losses
 from hir.training.sgd.adagrad import Adagrad
 from hir.training.sgd.blocks import Block
-from hir.training.sgd.candidates import BPR_DRAWS, Candidates, Catalogue
+from hir.training.sgd.candidates import BPR_DRAWS, Candidates, Negatives
 from hir.training.sgd.lookup import Lookup
 from hir.training.sgd.network import Network
 from hir.training.sgd.problem import Problem
@@ -30,8 +30,8 @@ class Batches:
         self._size = batch_size(len(self._log))
         self._draw = None
         if self._log.task == "ranking":
-            catalogue = Catalogue(self._log.entities[self._log.ranked].counts)
-            self._draw = catalogue.for_bpr if problem.options.loss == "bpr" else catalogue.for_softmax
+            negatives = Negatives(self._log.entities[self._log.ranked].counts)
+            self._draw = negatives.for_bpr if problem.options.loss == "bpr" else negatives.for_softmax
 
     def descend(self, network: Network, adagrad: Adagrad, block: Block, random: np.random.Generator) -> float:
         """Learn from a block. Returns its summed loss."""

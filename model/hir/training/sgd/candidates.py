@@ -19,7 +19,7 @@ class Candidates:
     """The logarithm of each one's chance to be a candidate: the logQ correction."""
 
 
-class Catalogue:
+class Negatives:
     def __init__(self, counts: Longs) -> None:
         # An id with no rows is no negative: it may be new, and its attributes should speak for it.
         self._indices = np.flatnonzero(counts).astype(np.int32)

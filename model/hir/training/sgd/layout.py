@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from hir.arrays import Doubles, Floats, Indices, Longs, Ragged
-from hir.attributes import Features
 from hir.entity import Entity
+from hir.features import Features
 from hir.jit import kernel
 
 _RARITY = 0.1  # an id with n rows stands in for a new one with probability _RARITY / (_RARITY + n)

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from hir.arrays import Floats, Indices, Longs
-from hir.attributes import Features
+from hir.features import Features
 from hir.jit import kernel
 
 

@@ -11,8 +11,8 @@ from hir.data.disk import release, slices
 from hir.data.log import Log, with_counts
 from hir.model import Link, Model
 from hir.options import Options
+from hir.training.cluster import Cluster
 from hir.training.sgd.blocks import Block, spread
-from hir.training.sgd.cluster import Cluster
 from hir.training.sgd.layout import Layout
 
 _SAMPLED_CELLS = 1 << 21

@@ -7,10 +7,10 @@ from typing import Any
 from hir.data.log import Log
 from hir.model import Model, Weights
 from hir.options import Options
+from hir.training.cluster import Cluster
 from hir.training.sgd.blocks import Block
 from hir.training.sgd.calibrate import Calibration
 from hir.training.sgd.checkpoint import Checkpoint, fingerprint
-from hir.training.sgd.cluster import Cluster
 from hir.training.sgd.cost import epoch_seconds, epochs_within
 from hir.training.sgd.network import Network
 from hir.training.sgd.problem import Problem

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hir.arrays import Doubles
-from hir.attributes import parse_number
-from hir.data.block import Block
-from hir.data.cells import distinct, flags, is_text
 from hir.errors import InputError
+from hir.tables.block import Block
+from hir.tables.cells import distinct, flags, is_text
+from hir.values import parse_number
 
 NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 _WORDS = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0", "y": "1", "n": "0"}

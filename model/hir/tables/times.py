@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hir.arrays import Doubles
-from hir.data.block import Block
-from hir.data.cells import distinct, flags, spell
-from hir.data.disk import database
 from hir.errors import InputError
+from hir.tables.block import Block
+from hir.tables.cells import distinct, flags, spell
+from hir.tables.database import database
 
 _CLOCKS = ("", "%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%z", "%H:%M:%S %z")
 _NAMED = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %y", "%b %d %Y", "%B %d %Y")

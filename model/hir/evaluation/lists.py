@@ -1,16 +1,12 @@
 """How good predictions are for a log of lists."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from hir.arrays import Doubles, Indices, Longs, Mask
+from hir.evaluation.sample import Sample
 from hir.lists import list_starts, places
 from hir.metrics import Metrics, click_metrics, rating_metrics
 from hir.model import Model
-
-if TYPE_CHECKING:
-    from hir.evaluation import Sample
 
 _REPORTED = 20  # positions, and depths
 _RIVALS = 50  # lists that each list is compared with
@@ -21,7 +17,7 @@ def pooled(values: Doubles, lists: Indices) -> Doubles:
     return np.asarray(np.bincount(lists, values)[lists] / np.bincount(lists)[lists])
 
 
-def list_metrics(model: Model, predicted: Doubles, sample: "Sample") -> Metrics:
+def list_metrics(model: Model, predicted: Doubles, sample: Sample) -> Metrics:
     """A log of totals says nothing of single slots, so it is measured by depth and yield alone."""
     terms, ranked = model.weights.lists, model.column(model.ranked)
     assert terms is not None

@@ -22,7 +22,7 @@ _DRAWS, _SOLVES = 30, 10  # passes that learn how far each group of attributes c
 
 
 @dataclass(frozen=True)
-class Served:
+class Completed:
     """Each entity type's complete vectors and its map, with a bias for every relation."""
 
     design: Design
@@ -44,7 +44,7 @@ class Served:
         return Weights(chain, link, [columns(self.vectors[block]) for block in blocks], maps)
 
 
-def complete(design: Design, table: Floats, form: Form, memories: Sequence[Memory], seed: int) -> Served:
+def complete(design: Design, table: Floats, form: Form, memories: Sequence[Memory], seed: int) -> Completed:
     vectors, maps = [], []
     for number, block in enumerate(design.blocks):
         own, counts = table[block.rows, : form.size].copy(), design.counts(number)
@@ -54,7 +54,7 @@ def complete(design: Design, table: Floats, form: Form, memories: Sequence[Memor
             own[absent], counts[absent] = memory.vectors[absent], memory.counts[absent]
         maps.append(_fill(block.entity, own, counts, np.random.default_rng(seed)))
         vectors.append(own)
-    return Served(design, form, vectors, maps)
+    return Completed(design, form, vectors, maps)
 
 
 def _fill(entity: Entity, vectors: Floats, counts: Indices, random: np.random.Generator) -> Floats | None:

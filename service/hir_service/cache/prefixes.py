@@ -13,9 +13,9 @@ import numpy as np
 from hir.arrays import Floats
 from hir.score.batch import Batch, factor_together
 from hir.score.scorer import Scorer
-from hir_service.merger import Merger
+from hir_service.cache.merger import Merger
+from hir_service.cache.redis import RedisCache
 from hir_service.metrics import Metrics
-from hir_service.redis_cache import RedisCache
 
 Prefix = tuple[int, ...]
 

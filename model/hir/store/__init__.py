@@ -54,7 +54,7 @@ class Version:
 
     def load(self) -> "Model":
         """Verify the files and map them into memory."""
-        from hir.packing import unpack  # imports torch, which listing versions does not need
+        from hir.store.packing import unpack  # imports torch, which listing versions does not need
 
         with failing_as(f"version {self.name} cannot be read"):
             for file, checksum in self.checksums.items():
@@ -100,7 +100,7 @@ class Store:
 
     def save(self, model: "Model", promote: bool = True) -> Version:
         """Add a version. The first in a folder becomes current whatever `promote` says."""
-        from hir.packing import pack
+        from hir.store.packing import pack
 
         with self._writing(), tempfile.TemporaryDirectory(prefix=_DRAFT, dir=self.folder) as scratch:
             draft = Path(scratch, "version")

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hir.arrays import Indices, Mask
-from hir.data.block import Block
 from hir.errors import InputError
 from hir.limits import MAX_ID_BYTES
+from hir.tables.block import Block
 
 _SAMPLE = 1 << 14
 

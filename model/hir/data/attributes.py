@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hir.arrays import Indices, Ragged, without_repeats
-from hir.attributes import Attribute, Attributes, weigh
-from hir.data.block import fold
-from hir.data.cells import distinct
+from hir.attributes import Attribute, Attributes
 from hir.data.side import SideColumn, explode
 from hir.data.steps import bucket_edges
 from hir.entity import Entity
 from hir.errors import InputError
+from hir.features import weigh
+from hir.tables.block import fold
+from hir.tables.cells import distinct
 from hir.vocabulary import Vocabulary
 
 _BUCKETS = 16

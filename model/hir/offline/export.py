@@ -8,10 +8,10 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from hir.data.write import write_table
 from hir.model import Model
-from hir.packing import script_bytes
 from hir.store import failing_as
+from hir.store.packing import script_bytes
+from hir.tables.write import write_table
 from hir.vocabulary import UNKNOWN
 
 

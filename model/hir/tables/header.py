@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hir.attributes import parse_number
-from hir.data.block import fold
 from hir.options import FileFormat
+from hir.tables.block import fold
+from hir.values import parse_number
 
 _SEPARATORS = ("\t", "::", "; ", ";", ", ", ",", "|", "\x01", " ")
 _SAMPLE, _LINES = 100_000, 100

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TextIO
 
-from hir.data.block import Block, records_table
 from hir.errors import InputError
+from hir.tables.block import Block, records_table
 
 PIECE = 1 << 23  # characters read at a time
 

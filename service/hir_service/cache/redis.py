@@ -7,7 +7,7 @@ from zlib import crc32
 
 from redis.asyncio import RedisCluster
 
-from hir_service.connection import FAILURES, Client, connect
+from hir_service.cache.connection import FAILURES, Client, connect
 from hir_service.logs import log
 from hir_service.metrics import Metrics
 from hir_service.settings import Settings

@@ -14,7 +14,7 @@ from starlette.types import Receive
 from hir.errors import InputError
 from hir_service.lift import lift
 from hir_service.limits import MAX_BODY_BYTES, MAX_BODY_SECONDS, MAX_ROWS
-from hir_service.schemas import Body
+from hir_service.web.schemas import Body
 
 _JSON_TYPE = re.compile(rb"application/([\w.-]+\+)?json\s*(;.*)?", re.IGNORECASE)
 _LIFTED_FROM = 2500  # bytes; a shorter body is quicker to parse whole

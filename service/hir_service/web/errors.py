@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 
 from hir.errors import InputError, StoreError
 from hir_service.limits import MAX_BODY_BYTES
-from hir_service.schemas import Problem
+from hir_service.web.schemas import Problem
 
 _WORDING = {"extra_forbidden": "no such field"} | dict.fromkeys(
     ("model_type", "dict_type", "is_instance_of"), "must be an object"

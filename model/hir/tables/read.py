@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hir.data.block import Block, fold, records_table, to_array
-from hir.data.delimited import Delimited
-from hir.data.header import find_layout
-from hir.data.text import Piece, read_json_lines, read_pieces
 from hir.errors import InputError
 from hir.options import FileFormat
+from hir.tables.block import Block, fold, records_table, to_array
+from hir.tables.delimited import Delimited
+from hir.tables.header import find_layout
+from hir.tables.text import Piece, read_json_lines, read_pieces
 
 Source: TypeAlias = Any
 """A path, a pandas, polars or Arrow frame, a dict of columns, a list of these, or a list of records."""

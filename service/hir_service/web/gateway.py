@@ -16,12 +16,12 @@ from typing import Any
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hir_service.access import Access
-from hir_service.body import check_headers, check_size, later_parts, parse
-from hir_service.errors import HEADERS, problem
 from hir_service.logs import log
-from hir_service.schemas import Body
 from hir_service.service import Service
+from hir_service.web.access import Access
+from hir_service.web.body import check_headers, check_size, later_parts, parse
+from hir_service.web.errors import HEADERS, problem
+from hir_service.web.schemas import Body
 
 Endpoint = Callable[[Any, Service], Awaitable[Any]]
 Headers = list[tuple[bytes, bytes]]

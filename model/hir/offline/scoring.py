@@ -3,32 +3,33 @@
 import numpy as np
 import pyarrow as pa
 
-from hir import evaluation
-from hir.data.block import fold
-from hir.data.read import Source
 from hir.data.rows import Rows, read_rows
 from hir.errors import InputError
-from hir.evaluation import Sample
-from hir.list_metrics import list_metrics
+from hir.evaluation.lists import list_metrics
+from hir.evaluation.measure import hold_out
+from hir.evaluation.sample import Sample, scores_of
 from hir.metrics import Metrics
 from hir.options import FileFormat
 from hir.score import topk
+from hir.score.filters import Filter
 from hir.score.scorer import Scorer
 from hir.score.search import Rules, shortlist
-from hir.score.table import NO_INDICES, Filter
+from hir.score.table import NO_INDICES
+from hir.tables.block import fold
+from hir.tables.read import Source
 
 
 def predict(scorer: Scorer, source: Source, file_format: FileFormat) -> pa.Table:
     """The rows, in order, with a `score`."""
     rows = read_rows(source, scorer.model, file_format, labelled=False)
-    return _extended(rows.table, {"score": evaluation.predict(scorer, sample(scorer, rows))})
+    return _extended(rows.table, {"score": scores_of(scorer, sample(scorer, rows))})
 
 
 def evaluate(scorer: Scorer, source: Source, file_format: FileFormat) -> Metrics:
     rows = labelled(scorer, source, file_format)
-    metrics = evaluation.hold_out(scorer, rows).metrics(scorer.model.task)
+    metrics = hold_out(scorer, rows).metrics(scorer.model.task)
     if rows.lists is not None and scorer.model.weights.lists:
-        metrics |= list_metrics(scorer.model, evaluation.predict(scorer, rows), rows)
+        metrics |= list_metrics(scorer.model, scores_of(scorer, rows), rows)
     return metrics
 
 

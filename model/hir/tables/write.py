@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hir.data.cells import is_text
-from hir.data.disk import database
 from hir.errors import InputError
+from hir.tables.cells import is_text
+from hir.tables.database import database
 
 _FORMULA = r"(?s)^(\s*[-+=@].|[\t\r])"
 _NUMBER = r"^\s*[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*$"

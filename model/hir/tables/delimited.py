@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hir.data.block import Block
-from hir.data.header import Cells, Layout, split_line
-from hir.data.text import Piece
 from hir.errors import InputError
+from hir.tables.block import Block
+from hir.tables.header import Cells, Layout, split_line
+from hir.tables.text import Piece
 
 _LONGEST_CELL = 1 << 20
 _MARK = "\x1f"  # stands in for a separator that is longer than the one byte that the parser takes

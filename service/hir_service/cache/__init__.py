@@ -1,0 +1,1 @@
+"""The cache of partial layer representations, in memory and in Redis."""

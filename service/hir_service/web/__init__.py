@@ -1,0 +1,1 @@
+"""What every route shares: keys, bodies, schemas and error replies."""
