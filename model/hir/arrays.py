@@ -25,7 +25,7 @@ class Ragged:
     @classmethod
     def from_pairs(cls, owners: Indices, values: Indices, size: int) -> Self:
         """Group `values` into `size` sorted lists without repeats."""
-        pairs = without_repeats(np.sort(owners.astype(np.int64) << 32 | values))
+        pairs = without_repeats(np.sort(paired(owners, values)))
         return cls(np.searchsorted(pairs >> 32, np.arange(size + 1)), pairs.astype(np.int32))
 
     def __len__(self) -> int:
@@ -33,6 +33,17 @@ class Ragged:
 
     def __getitem__(self, owner: int) -> Indices:
         return self.values[self.starts[owner] : self.starts[owner + 1]]
+
+
+def paired(first: Indices | Longs, second: Indices | Longs) -> Longs:
+    """A key for each pair, in the pairs' order. `key >> 32` is the first, and its low half the second."""
+    return first.astype(np.int64, copy=False) << 32 | second
+
+
+def ranges(starts: Longs, sizes: Longs) -> Longs:
+    """`sizes[i]` numbers from `starts[i]` on, for each `i`, end to end."""
+    offsets: Longs = starts - sizes.cumsum() + sizes
+    return np.arange(int(sizes.sum())) + offsets.repeat(sizes)
 
 
 def without_repeats(ascending: NDArray[Any], before: int = -1) -> NDArray[Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hir.arrays import Floats, Indices, Longs, Ragged
+from hir.arrays import Floats, Indices, Longs, Ragged, paired
 from hir.jit import kernel
 
 
@@ -28,7 +28,7 @@ def weigh(rows: Longs, columns: Longs, features: Indices, size: int, width: int)
     Unknown features (0) share that length and then drop out. Otherwise a word would weigh more among new
     words than it did in training.
     """
-    starts, kept, weights = _weigh(np.argsort(rows << 32 | features), rows, columns, features, size)
+    starts, kept, weights = _weigh(np.argsort(paired(rows, features)), rows, columns, features, size)
     return Features(Ragged(starts, kept), weights, width)
 
 

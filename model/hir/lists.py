@@ -35,7 +35,7 @@ class ListTerms:
     longest: int
     """The length of the log's longest list."""
     pairs: Longs
-    """The log's sorted pairs of query and ranked index, as `query << 32 | ranked`."""
+    """The log's sorted pairs of query and ranked index, as `hir.arrays.paired` keys."""
     diversity: Floats
     """For each query index, how widely its clicks are spread, in standard deviations."""
     feature_names: list[str]

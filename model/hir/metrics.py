@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hir.arrays import Doubles, Floats, Longs
+from hir.arrays import Doubles, Floats, Longs, ranges
 
 Metrics = dict[str, float]
 
@@ -44,7 +44,7 @@ def ranking_metrics(contexts: Longs, ranks: Doubles) -> Metrics:
     order = np.lexsort((ranks, contexts))
     contexts, ranks = contexts[order], ranks[order]
     relevant = np.bincount(contexts)
-    ideal = np.arange(1, len(ranks) + 1) - (relevant.cumsum() - relevant)[contexts]
+    ideal = ranges(np.ones_like(relevant), relevant)
     metrics = {}
     for k in CUTOFFS:
         hits = np.bincount(contexts, ranks <= k)

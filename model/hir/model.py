@@ -60,6 +60,10 @@ class Weights:
     lists: ListTerms | None = None
     """What the other slots of a list add, for a model that was trained on lists."""
 
+    @property
+    def dim(self) -> int:
+        return int(self.vectors[0].shape[1]) - 1
+
 
 @with_config(ConfigDict(arbitrary_types_allowed=True))
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import numpy as np
 from hir.arrays import Bytes, Indices, Longs
 from hir.errors import InputError
 from hir.jit import inner, kernel, load_word, prefetch, zero_bytes
-from hir.limits import MAX_ID_BYTES
+from hir.limits import MAX_ID_BYTES, check_id_bytes
 from hir.packed import PackedIds
 
 UNKNOWN = 0
@@ -102,8 +102,7 @@ def _join(ids: Sequence[str]) -> bytes:
 def _measure(ids: Sequence[str]) -> Longs:
     """Where the joined ids start: id `i` is `text[starts[i]:starts[i + 1] - 1]`."""
     sizes = np.fromiter(map(len, map(str.encode, ids)), np.int64, len(ids))
-    if (longest := sizes.max(initial=0)) > MAX_ID_BYTES:
-        raise InputError(f"an id has {longest:,} bytes; the limit is {MAX_ID_BYTES:,}")
+    check_id_bytes(sizes.max(initial=0))
     return np.concatenate(([0], np.cumsum(sizes + 1)))
 
 

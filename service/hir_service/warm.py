@@ -25,7 +25,7 @@ def warm(scorer: Scorer) -> None:
         Batch.of_instances(scorer, {}, [dict.fromkeys(names)] * (2 * scorer.width + 1)).scores()
     if not np.isfinite(explain(scorer, {}).score):
         raise ValueError("its score is not finite")
-    table = scorer.tables[scorer.columns[scorer.model.ranked]]
+    table = scorer.tables[scorer.ranked]
     if table.entity.edges is None and len(table) > 1:
         ids = table.ids([1])
         Ranking(scorer, {}, ids, exclude_seen=True).results(1, explore=1)

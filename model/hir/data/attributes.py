@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hir.arrays import Indices, Ragged, without_repeats
+from hir.arrays import Indices, Ragged, paired, without_repeats
 from hir.attributes import Attribute, Attributes
 from hir.data.side import SideColumn, explode
 from hir.data.steps import bucket_edges
@@ -35,7 +35,7 @@ class _Pairs:
         lists = pa.array(keys, pa.large_list(pa.large_string()))
         names, flat = distinct(lists.flatten())
         held = pa.LargeListArray.from_arrays(lists.offsets, flat).take(codes)
-        pairs = owners.astype(np.int64).repeat(pc.list_value_length(held)) << 32 | held.flatten()
+        pairs = paired(owners.repeat(pc.list_value_length(held)), np.asarray(held.flatten()))
         pairs = without_repeats(np.sort(pairs))
         return cls(names.to_pylist(), (pairs >> 32).astype(np.int32), pairs.astype(np.int32))
 

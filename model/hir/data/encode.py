@@ -107,8 +107,8 @@ def _summary(log: Log, rows: int) -> list[str]:
     positives = f", of which {len(log):,} are positives" if len(log) < rows else ""
     notes = [f"read {rows:,} rows{lists}{positives}"]
     if log.time is not None:
-        ranges = np.array([(log.time[part].min(), log.time[part].max()) for part in slices(log.time)])
-        first, last = (f"{moment(seconds):%Y-%m-%d %H:%M:%S}" for seconds in (ranges.min(), ranges.max()))
+        ends = np.array([(log.time[part].min(), log.time[part].max()) for part in slices(log.time)])
+        first, last = (f"{moment(seconds):%Y-%m-%d %H:%M:%S}" for seconds in (ends.min(), ends.max()))
         notes.append(f"time runs from {first} to {last} UTC")
     for entity in log.entities:
         unit = {"number": "buckets", "time": "steps", "position": "slots"}.get(entity.kind, "ids")

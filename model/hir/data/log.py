@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hir.arrays import Doubles, Floats, Indices
 from hir.data.disk import Arrays, slices
 from hir.entity import Entity
+from hir.model import Model, Weights
 from hir.options import Task
 
 
@@ -48,6 +49,10 @@ class Log:
         return len(self.indices)
 
     @property
+    def names(self) -> list[str]:
+        return [entity.name for entity in self.entities]
+
+    @property
     def arrays(self) -> Arrays:
         """The fields that hold something for each row."""
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -56,6 +61,10 @@ class Log:
         """Some of the rows, with the same entities."""
         arrays: dict[str, Any] = {name: array[rows] for name, array in self.arrays.items()}
         return replace(self, **arrays)
+
+    def model(self, weights: Weights) -> Model:
+        """Its entities with weights learned from it: enough to score with."""
+        return Model(self.task, self.entities, self.names[self.ranked], weights)
 
 
 def with_counts(entities: list[Entity], indices: Indices) -> list[Entity]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from hir.arrays import Indices, Longs, Ragged, without_repeats
+from hir.arrays import Indices, Longs, Ragged, paired, without_repeats
 from hir.data.disk import SLICE, Spool, slices
 from hir.tables.database import database
 
@@ -22,7 +22,7 @@ class Seen:
                 self.add(stored.starts.searchsorted(at, "right") - 1, stored.values[part])
 
     def add(self, owners: Indices | Longs, values: Indices) -> None:
-        pairs = np.sort((owners.astype(np.int64) << 32 | values)[(owners > 0) & (values > 0)])
+        pairs = np.sort(paired(owners, values)[(owners > 0) & (values > 0)])
         self._pairs.add(without_repeats(pairs, 0))
 
     def finish(self, size: int, threads: int | None) -> Ragged:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hir.arrays import Doubles, Indices, Longs
+from hir.arrays import Doubles, Indices, Longs, ranges
 from hir.data.disk import Spools, release, slices
 from hir.data.log import Log, with_counts
 from hir.entity import Entity
@@ -78,8 +78,7 @@ def _whole_lists(lists: Indices, chosen: Indices) -> Longs:
     starts = lists.searchsorted(chosen)
     sizes = lists.searchsorted(chosen, "right") - starts
     release(lists)
-    offsets: Longs = starts - sizes.cumsum() + sizes
-    return np.arange(int(sizes.sum())) + offsets.repeat(sizes)
+    return ranges(starts, sizes)
 
 
 def _whole_contexts(log: Log, share: float, random: np.random.Generator) -> tuple[Longs, int]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hir.arrays import Doubles, Indices, Longs, Mask
+from hir.arrays import Doubles, Indices, Longs, Mask, paired
 from hir.evaluation.sample import Sample
 from hir.lists import list_starts, places
 from hir.metrics import Metrics, click_metrics, rating_metrics
@@ -44,14 +44,14 @@ def list_metrics(model: Model, predicted: Doubles, sample: Sample) -> Metrics:
             at, (label,) = measure(positions == index), model.entities[terms.position].vocabulary.ids([index])
             at |= {"perplexity": float(np.exp(at["log_loss"]))} if at else {}
             metrics |= _named(at, f"position_{label}", "perplexity", "predicted_over_observed")
-        seen = np.isin(queries.astype(np.int64) << 32 | ids, terms.pairs) & (queries > 0) & (ids > 0)
+        seen = np.isin(paired(queries, ids), terms.pairs) & (queries > 0) & (ids > 0)
         for name, rows in ("seen_pairs", seen), ("unseen_pairs", ~seen):
             metrics |= _named(measure(rows), name, "log_loss", "auc", "predicted_over_observed")
     expected, observed, shown = (np.add.reduceat(each, starts[:-1]) for each in (predicted, target, weight))
     shown /= np.diff(starts)
     metrics["yield_rmse"] = rating_metrics(expected, observed, shown)["rmse"]
     # A sum of random numbers, one for each id in each slot, tells different lists apart.
-    cells = np.unique(slots << 32 | sample.identities[order, ranked], return_inverse=True)[1]
+    cells = np.unique(paired(slots, sample.identities[order, ranked]), return_inverse=True)[1]
     marks = np.add.reduceat(
         np.random.default_rng(0).integers(2**63, size=cells.max() + 1)[cells], starts[:-1]
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hir.arrays import Doubles, Floats, Indices, Longs, Ragged
+from hir.arrays import Doubles, Floats, Indices, Longs, Ragged, paired
 from hir.evaluation.sample import Sample
 from hir.jit import kernel
 from hir.score.scorer import Scorer
@@ -16,7 +16,7 @@ def rank_rows(
     scorer: Scorer, sample: Sample, rows: Longs, most_contexts: int | None
 ) -> tuple[Longs, Longs, Doubles]:
     """The distinct relevant rows, their contexts' numbers, and their ranks in the whole catalogue."""
-    ranked = scorer.columns[scorer.model.ranked]
+    ranked = scorer.ranked
     rows = rows[np.unique(_groups(sample.identities[rows]), return_index=True)[1]]
     contexts = _groups(np.delete(sample.identities[rows], ranked, 1))
     contexts = np.random.default_rng(0).permutation(contexts.max() + 1)[contexts]
@@ -66,7 +66,7 @@ def _groups(rows: Indices) -> Longs:
     """Numbers from 0 that are equal for equal rows."""
     groups = np.zeros(len(rows), np.int64)
     for column in rows.T:
-        groups = np.unique(groups << 32 | column, return_inverse=True)[1]
+        groups = np.unique(paired(groups, column), return_inverse=True)[1]
     return groups
 
 

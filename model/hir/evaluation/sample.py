@@ -9,7 +9,7 @@ from hir.arrays import Doubles, Floats, Indices
 from hir.data.log import Log
 from hir.score.lists import list_scores
 from hir.score.scorer import Scorer
-from hir.score.table import Column
+from hir.score.table import Column, columns_of
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ class Sample:
     @classmethod
     def of_log(cls, log: Log) -> Self:
         indices = np.asarray(log.indices)
-        columns = {column: Column(np.ascontiguousarray(each)) for column, each in enumerate(indices.T)}
-        return cls(columns, indices, log.target, log.weight, log.lists, log.list_features)
+        return cls(columns_of(indices), indices, log.target, log.weight, log.lists, log.list_features)
 
     def __len__(self) -> int:
         return len(self.identities)

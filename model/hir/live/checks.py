@@ -9,7 +9,7 @@ import orjson
 
 from hir.entity import Entity
 from hir.errors import InputError
-from hir.limits import MAX_ID_BYTES
+from hir.limits import MAX_ID_BYTES, check_id_bytes
 from hir.live.events import Change, Feedback
 from hir.model import Model
 from hir.values import spell, spell_values
@@ -111,6 +111,6 @@ class Checks:
 
 
 def _short(text: str) -> str:
-    if len(text) > MAX_ID_BYTES // 4 and (size := len(text.encode())) > MAX_ID_BYTES:
-        raise InputError(f"an id has {size:,} bytes; the limit is {MAX_ID_BYTES:,}")
+    if len(text) > MAX_ID_BYTES // 4:
+        check_id_bytes(len(text.encode()))
     return text

@@ -38,7 +38,7 @@ class Beliefs(NamedTuple):
         posterior, link = model.posterior, model.weights.link
         if posterior is None:
             raise InputError(CANNOT_LEARN)
-        rivals, cores = posterior.rivals, Cores.of(model.weights.chain, posterior.bases.shape[1] - 1)
+        rivals, cores = posterior.rivals, Cores.of(model.weights.chain, model.weights.dim)
         numbers = posterior.noise, link.shift, rivals.sharpness if rivals else link.scale
         noise, shift, scale = map(float, numbers)
         return cls(

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from hir.arrays import ranges
 from hir.data.rows import Rows, read_rows
 from hir.errors import InputError
 from hir.evaluation.lists import list_metrics
@@ -68,7 +69,7 @@ def recommend(
     sizes = np.array([len(each) for each in chosen[1:]], np.int64)
     distinct, places = np.unique(np.concatenate(chosen), return_inverse=True)
     results = {
-        "rank": np.arange(1, sizes.sum() + 1) - np.repeat(sizes.cumsum() - sizes, sizes),
+        "rank": ranges(np.ones_like(sizes), sizes),
         name: pa.array(table.ids(distinct.tolist()), pa.string()).take(places),
         "score": scorer.link(np.concatenate(scores)),
     }

@@ -77,7 +77,7 @@ def entities(model: Model) -> str | None:
 def layers(scorer: Scorer, holdout: Holdout) -> str | None:
     """Each layer's joint representation of the same rows. The last layer's is `r ⊙ e`."""
     holdout = holdout.thinned(_POINTS)
-    indices, ranked = holdout.indices.copy(), scorer.columns[scorer.model.ranked]
+    indices, ranked = holdout.indices.copy(), scorer.ranked
     colour, meaning = holdout.target, "target"
     if scorer.model.task == "ranking":  # give half the rows another row's choice, as negatives
         negative = np.arange(len(indices)) % 2 == 1

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hir.arrays import Doubles, Floats, Indices, Longs, Ragged
+from hir.arrays import Doubles, Floats, Indices, Longs, Ragged, paired
 from hir.attributes import Attributes
 from hir.features import Features
 from hir.jit import kernel
@@ -42,7 +42,7 @@ class Shown:
 
     def design(self, scorer: Scorer, terms: ListTerms) -> tuple[Doubles, Floats]:
         """The chain's logits, and the matrix of `hir.lists.design`."""
-        count, ranked = int(self.starts[-1]), scorer.columns[scorer.model.ranked]
+        count, ranked = int(self.starts[-1]), scorer.ranked
         own = logits(scorer, scorer.raw_rows(self.columns, count))
         on_top = {**self.columns, terms.position: Column(np.ones(count, np.int32))}
         strengths = np.ones((4, count), np.float32)
@@ -60,7 +60,7 @@ class Shown:
         for rows, part in self.parts(terms):
             chain[rows], matrix = part.design(scorer, terms)
             added[rows] = matrix @ terms.coefficients
-        centred = terms.position, terms.query, scorer.columns[scorer.model.ranked]
+        centred = terms.position, terms.query, scorer.ranked
         for column, centres in zip(centred, terms.centres, strict=True):
             added -= trained(centres, self.columns[column].indices)
         return chain, added
@@ -73,10 +73,7 @@ def list_scores(
     terms = scorer.model.weights.lists
     if terms is None:
         return scorer.link(scorer.raw_rows(columns, len(lists)))
-    missing = np.zeros(len(lists), np.int32)
-    columns = {
-        k: columns.get(k) or table.column([None]).take(missing) for k, table in enumerate(scorer.tables)
-    }
+    columns = {k: columns.get(k) or table.repeated(None, len(lists)) for k, table in enumerate(scorer.tables)}
     order = np.lexsort((columns[terms.position].indices, lists)).astype(np.int32)
     ordered = {column: values.take(order) for column, values in columns.items()}
     shown = Shown(ordered, list_starts(lists[order]), None if features is None else features[order])
@@ -121,7 +118,7 @@ def _as_posted(attributes: Attributes, posted: Mapping[int, dict[str, Any]], ind
             values.append(kept.rows.values if kept else stored.rows.values[span])
             weights.append(kept.weights if kept else stored.weights[span])
             owners.append(np.full(len(values[-1]), row))
-    keys = np.concatenate(owners) << 32 | np.concatenate(values)
+    keys = paired(np.concatenate(owners), np.concatenate(values))
     order = keys.argsort()
     rows = Ragged(keys[order].searchsorted(np.arange(len(indices) + 1) << 32), keys[order].astype(np.int32))
     return Features(rows, np.concatenate(weights)[order], stored.width)

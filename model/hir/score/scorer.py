@@ -25,6 +25,7 @@ class Scorer:
         self.link = model.weights.link
         self.names = model.names
         self.columns = {name: column for column, name in enumerate(self.names)}
+        self.ranked = self.columns[model.ranked]
         self.tables = [Table(model, column, capacity) for column in range(len(self.names))]
         self.width: int = self.tables[0].vectors.shape[1]
         chain = model.weights.chain

@@ -34,15 +34,13 @@ class Yields:
 
     def results(self) -> list[dict[str, Any]]:
         scorer, count = self.batch.scorer, self.batch.count
-        same, lists = np.zeros(count, np.int32), np.arange(len(self.starts) - 1, dtype=np.int32)
+        lists = np.arange(len(self.starts) - 1, dtype=np.int32).repeat(np.diff(self.starts))
         columns = {
-            k: self.batch.columns.get(k) or table.column([self.context.get(table.entity.name)]).take(same)
+            k: self.batch.columns.get(k) or table.repeated(self.context.get(table.entity.name), count)
             for k, table in enumerate(scorer.tables)
         }
         columns[self.terms.position] = Column(places(self.starts)[0].astype(np.int32) + 1)
-        scores = list_scores(
-            scorer, columns, lists.repeat(np.diff(self.starts)), self.features[same]
-        ).tolist()
+        scores = list_scores(scorer, columns, lists, self.features.repeat(count, 0)).tolist()
         each = (scores[start:end] for start, end in pairwise(self.starts.tolist()))
         return [{"scores": shown, "yield": float(sum(shown))} for shown in each]
 

@@ -35,6 +35,11 @@ class Column(NamedTuple):
         return Column(self.indices[rows], self.texts and (self.texts[0][rows], self.texts[1]))
 
 
+def columns_of(indices: Indices) -> dict[int, Column]:
+    """From `[rows, entities]`."""
+    return {column: Column(np.ascontiguousarray(each)) for column, each in enumerate(indices.T)}
+
+
 class Table:
     """Up to `capacity` vectors may change or be added. Added ids get the indices from `len(entity)` up.
 
@@ -133,6 +138,9 @@ class Table:
         places = np.full(len(indices), -1, np.int32)
         places[rows] = range(len(rows))
         return Column(indices, (places, self.embed([{self.entity.name: str(values[row])} for row in rows])))
+
+    def repeated(self, value: Any, count: int) -> Column:
+        return self.column([value]).take(np.zeros(count, np.int32))
 
     def embed(self, records: Sequence[Mapping[str, Any]]) -> Floats:
         """The vectors that attributes alone give."""

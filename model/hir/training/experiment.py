@@ -107,11 +107,10 @@ class Attempt:
         return sign * metrics[name]
 
     def _model(self, log: Log, weights: Weights) -> Model:
-        ranked = log.entities[log.ranked].name
-        return Model(log.task, log.entities, ranked, weights, self.options.model_dump(mode="json"))
+        return replace(log.model(weights), options=self.options.model_dump(mode="json"))
 
     def _ordered(self, log: Log) -> Log:
-        names, order = [entity.name for entity in log.entities], self.options.order
+        names, order = log.names, self.options.order
         if order is None or order == names:
             return log
         if sorted(order) != sorted(names) or order[0] != names[0] or self.experiment.start:

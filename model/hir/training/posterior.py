@@ -23,7 +23,7 @@ def posterior(model: Model, log: Log, start: Model | None = None) -> Posterior:
     random = np.random.default_rng(0)
     sample = log.take(np.sort(random.choice(len(log), min(len(log), _SAMPLE), replace=False)))
     release(*log.arrays.values())
-    rows = sample.indices[:, [[entity.name for entity in log.entities].index(name) for name in model.names]]
+    rows = sample.indices[:, [log.names.index(name) for name in model.names]]
     rows = random.permutation(rows)
     rivals = _rivals(model, rows[:_RIVALS], len(log)) if model.task == "ranking" else None
     noise, curvature, events_per_row = _outcomes(model, sample)
@@ -53,7 +53,7 @@ def _outcomes(model: Model, sample: Log) -> tuple[float, float, float]:
 
 
 def _evidence(model: Model, log: Log, name: str, events_per_row: float, start: Model | None) -> Indices:
-    column = [entity.name for entity in log.entities].index(name)
+    column = log.names.index(name)
     counts = log.entities[column].counts.astype(np.float64)
     if log.weight is not None and model.options.get("impressions"):
         counts[:] = 0
@@ -107,7 +107,7 @@ def _rivals(model: Model, rows: Indices, total: int) -> Rivals:
     ranked = model.column(model.ranked)
     table, chosen = model.weights.vectors[ranked], rows[:, ranked]
     indices, shares = _by_popularity(model.entities[ranked].counts)
-    cores = Cores.of(model.weights.chain, table.shape[1] - 1)
+    cores = Cores.of(model.weights.chain, model.weights.dim)
     contexts = differentiate_rows(_vectors(model, rows), cores)[:, ranked]
     own, others = (contexts * table[chosen]).sum(1), contexts @ table[indices].T
     offsets = np.column_stack([np.zeros(len(rows)), np.where(chosen[:, None] == indices, -np.inf, shares)])

@@ -35,7 +35,7 @@ def tune(experiment: Experiment, options: Options, budget: float) -> Attempt:
         if time.monotonic() > deadline:
             raise optuna.TrialPruned
 
-    best, names = attempt({}), [entity.name for entity in experiment.log.entities]
+    best, names = attempt({}), experiment.log.names
     trainers = sorted({best.trainer.chosen.get("trainer", "sgd"), "sgd"})
 
     def objective(trial: optuna.Trial) -> float:

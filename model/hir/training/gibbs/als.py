@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hir.arrays import Floats, Indices, Ragged
+from hir.arrays import Floats, Indices, Ragged, paired
 from hir.data.log import Log
 from hir.evaluation.measure import hold_out
 from hir.evaluation.sample import Sample
@@ -46,7 +46,7 @@ class AlsTrainer:
         plan.check("als", training, self._options, self._start)
         self._dim = self._options.dim or plan.als_dim(training)
         if self._start:
-            self._dim = self._start.weights.vectors[0].shape[1] - 1
+            self._dim = self._start.weights.dim
         self._memories = memories(self._start, self._dim, self._dim)
         self._observe(training)
         self._table = np.zeros((self._design.height, 0), np.float32)
@@ -85,7 +85,7 @@ class AlsTrainer:
             self._setting, self._table = (confidence, strength), best[2].copy()
             name = f"confidence {confidence:g}, penalty {self._penalty:.3g}"
             self._fit(name, self._sweeps if first else -(-self._sweeps // 2))
-            model = Model("ranking", entities, entities[training.ranked].name, self._weights(training))
+            model = replace(training, entities=entities).model(self._weights(training))
             metrics = hold_out(Scorer(model), held, most_contexts=contexts).metrics("ranking")
             # Narrow vectors flatter a high confidence, so each step up must win clearly.
             found: float = -(metrics["ndcg@20"] + metrics["map"]) * (confidence / _CONFIDENCE) ** -0.02
@@ -155,7 +155,7 @@ class AlsTrainer:
 
 def _pairs(rows: Relation) -> Relation:
     """The distinct pairs, with weights that average 1. Repeats and row weights count less and less."""
-    keys, pair = np.unique(rows.cells[:, 0].astype(np.int64) << 32 | rows.cells[:, 1], return_inverse=True)
+    keys, pair = np.unique(paired(*rows.cells.T), return_inverse=True)
     cells = np.column_stack([keys >> 32, keys]).astype(np.int32)
     totals = np.bincount(pair, rows.weight)
     weight = np.log1p(totals / np.median(totals)) * np.bincount(cells.ravel())[cells].prod(1) ** -_DISCOUNT

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hir.arrays import Floats, Indices
+from hir.arrays import Floats, Indices, paired
 from hir.data.log import Log
 from hir.entity import Entity
 from hir.model import Link
@@ -152,6 +152,6 @@ def _with_zeros(listed: Log, random: np.random.Generator) -> tuple[Indices, Floa
 
 def _grouping(keys: Indices) -> Indices:
     """A stable argsort. Sorting the positions inside the keys is several times faster."""
-    packed = keys.astype(np.int64) << 32 | np.arange(len(keys))
+    packed = paired(keys, np.arange(len(keys)))
     packed.sort()
     return packed.astype(np.int32)

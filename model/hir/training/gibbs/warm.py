@@ -12,8 +12,8 @@ from hir.training.gibbs.kernels import Belief
 
 def stored_gate(start: Model, log: Log) -> Floats | None:
     """The one gate that all the stored chain's layers have, or None if we cannot go on with that chain."""
-    chain, dim = start.weights.chain, start.weights.vectors[0].shape[1] - 1
-    if start.task != log.task or start.names != [entity.name for entity in log.entities] or chain.exact:
+    chain, dim = start.weights.chain, start.weights.dim
+    if start.task != log.task or start.names != log.names or chain.exact:
         return None
     gates: Floats = chain.cores.detach().numpy()
     if not gates.size:

@@ -8,7 +8,7 @@ credit for the queries that get deep lists.
 import numpy as np
 from scipy.sparse import csr_array
 
-from hir.arrays import Doubles, Floats, Longs
+from hir.arrays import Doubles, Floats, Longs, paired
 from hir.data.log import Log
 from hir.jit import kernel
 from hir.lists import ListTerms
@@ -102,13 +102,13 @@ def _groupings(log: Log, starts: Longs, learned: int, terms: ListTerms) -> list[
     columns = log.indices.T.astype(np.int64)
     others = [column for column in range(len(columns)) if column not in (log.ranked, terms.position)]
     position, query = columns[terms.position], columns[terms.query]
-    keys = [(position, _FEWEST_LISTS), (query << 32 | position, _FEWEST_LISTS), (query, 1)]
+    keys = [(position, _FEWEST_LISTS), (paired(query, position), _FEWEST_LISTS), (query, 1)]
     keys += [(columns[column], _FEWEST_LISTS) for column in {*others, log.ranked} - {terms.query}]
-    keys += [(columns[column] << 32 | columns[log.ranked], _FEWEST_LISTS) for column in others]
+    keys += [(paired(columns[column], columns[log.ranked]), _FEWEST_LISTS) for column in others]
     groupings = []
     for key, fewest in keys:
         distinct, groups = np.unique(key, return_inverse=True)
-        counts = np.bincount(groups[:learned][np.diff(groups[:learned] << 32 | lists, prepend=-1) != 0])
+        counts = np.bincount(groups[:learned][np.diff(paired(groups[:learned], lists), prepend=-1) != 0])
         large = np.pad(counts, (0, len(distinct) - len(counts))) >= fewest
         if large[groups].mean() > 0.05:
             groupings.append((large.cumsum() * large)[groups])

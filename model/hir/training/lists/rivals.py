@@ -8,7 +8,7 @@ one leaves every vector at zero.
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
 
-from hir.arrays import Doubles, Floats, Indices, Longs
+from hir.arrays import Doubles, Floats, Indices, Longs, paired
 from hir.jit import kernel
 from hir.lists import REACH, places
 from hir.training.lists.evidence import Evidence
@@ -91,7 +91,7 @@ def _neighbours(starts: Longs, ids: Longs) -> tuple[tuple[Longs, Longs], list[cs
     slots, depths = places(starts)
     uppers, gaps = np.nonzero((depths - slots)[:, None] > np.arange(1, REACH + 1))
     lowers = uppers + gaps + 1
-    keys = np.minimum(ids[uppers], ids[lowers]) << 32 | np.maximum(ids[uppers], ids[lowers])
+    keys = paired(np.minimum(ids[uppers], ids[lowers]), np.maximum(ids[uppers], ids[lowers]))
     keys, pairs = np.unique(keys, return_inverse=True)
     beside = [
         csr_array((np.ones(chosen.sum(), np.float32), (rows[chosen], pairs[chosen])), (len(ids), len(keys)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hir.arrays import Doubles, Floats, Longs
+from hir.arrays import Doubles, Floats, Longs, paired
 from hir.data.disk import slices
 from hir.data.log import Log
 from hir.lists import ATTRIBUTES, RELATIONS, STRENGTHS, ListTerms, list_starts
@@ -45,7 +45,7 @@ def blank_terms(log: Log, sample: Log, feature_names: list[str], vectors: Floats
 
 
 def _pairs(log: Log, column: int) -> Longs:
-    return log.indices[:, column].astype(np.int64) << 32 | log.indices[:, log.ranked]
+    return paired(log.indices[:, column], log.indices[:, log.ranked])
 
 
 def _query(log: Log, position: int) -> int:

@@ -12,7 +12,7 @@ from hir.data.log import Log
 from hir.lists import COSINE, RIVAL, TWIN, ListTerms, list_starts
 from hir.score.lists import SIGMOID, Shown, traits
 from hir.score.scorer import Scorer
-from hir.score.table import Column
+from hir.score.table import Column, columns_of
 from hir.training.lists.evidence import Evidence
 from hir.training.lists.rivals import Rivals
 from hir.training.lists.select import PRIOR, patterns, select
@@ -144,8 +144,7 @@ class TermFitter:
 
 def shown_in(log: Log) -> Shown:
     assert log.lists is not None
-    columns = {column: Column(np.ascontiguousarray(each)) for column, each in enumerate(log.indices.T)}
-    return Shown(columns, list_starts(log.lists), log.list_features)
+    return Shown(columns_of(log.indices), list_starts(log.lists), log.list_features)
 
 
 def lean(terms: ListTerms) -> ListTerms:

@@ -72,7 +72,7 @@ class ListTrainer:
         sample = _sample(training)
         blank = blank_terms(training, sample, self._options.list_features, weights.vectors[training.ranked])
         rows = _joined(sample, _sample(validation)) if validation else sample
-        fitter = TermFitter(_scorer(weights, training), blank, rows, len(sample), self._options.seed)
+        fitter = TermFitter(Scorer(training.model(weights)), blank, rows, len(sample), self._options.seed)
         fit = fitter.best() if validation else fitter.linear
         return replace(weights, lists=fitter.terms(fit)), fit.plan
 
@@ -81,7 +81,7 @@ class ListTrainer:
         blank = blank_terms(log, sample, self._options.list_features, weights.vectors[log.ranked])
         if not self._plan:
             return replace(weights, lists=lean(blank))
-        fitter = TermFitter(_scorer(weights, log), blank, sample, len(sample), self._options.seed)
+        fitter = TermFitter(Scorer(log.model(weights)), blank, sample, len(sample), self._options.seed)
         return replace(weights, lists=fitter.terms(fitter.fit(self._plan)))
 
 
@@ -101,7 +101,7 @@ def _beside(weights: Weights, log: Log) -> Log:
     """The log with what the terms add to each row as its offset."""
     assert weights.lists is not None
     assert log.lists is not None
-    scorer, spool, done = _scorer(weights, log), Spool(Path(tempfile.gettempdir()), np.float32), 0
+    scorer, spool, done = Scorer(log.model(weights)), Spool(Path(tempfile.gettempdir()), np.float32), 0
     for part in slices(log.indices, log.lists, log.list_features):
         end = int(log.lists.searchsorted(log.lists[part][-1], "right"))
         spool.add(shown_in(log.take(slice(done, end))).logits(scorer, weights.lists)[1])
@@ -126,7 +126,3 @@ def _joined(*logs: Log) -> Log:
         name: np.concatenate([log.arrays[name] for log in logs]) for name in logs[0].arrays
     }
     return replace(logs[0], **arrays)
-
-
-def _scorer(weights: Weights, log: Log) -> Scorer:
-    return Scorer(Model(log.task, log.entities, log.entities[log.ranked].name, weights))

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from hir.arrays import Floats, Indices, Longs
+from hir.arrays import Floats, Indices, Longs, paired
 from hir.features import Features
 from hir.jit import kernel
 
@@ -24,7 +24,7 @@ class Lookup:
 
     def gather(self, gradient: Tensor, used: int) -> tuple[Tensor, Tensor, Tensor]:
         """The distinct rows, the gradient of each, and how many of the first `used` cells have it."""
-        entries = np.sort(self._rows << 32 | np.arange(len(self._rows)))
+        entries = np.sort(paired(self._rows, np.arange(len(self._rows))))
         rows, order = entries >> 32, entries & 0xFFFF_FFFF
         cells = np.arange(len(gradient)).repeat(np.diff(self._starts))[order]
         starts = np.flatnonzero(np.diff(rows, prepend=-1, append=-1))

@@ -108,7 +108,7 @@ class Network(nn.Module):
 
     def _inherit(self, start: Weights, problem: Problem) -> None:
         """Score as `start` does. A new id begins as the fallback, and a new layer changes nothing."""
-        layout, dim, cores = problem.layout, start.vectors[0].shape[1] - 1, start.chain.cores.detach()
+        layout, dim, cores = problem.layout, start.dim, start.chain.cores.detach()
         self.chain.cores[: len(cores)] = 0
         if cores.numel():
             self.chain.cores[: len(cores), :dim] = cores

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hir.arrays import Indices, Longs
+from hir.arrays import Indices, Longs, ranges
 from hir.data.disk import release, slices
 from hir.data.log import Log, with_counts
 from hir.model import Link, Model
@@ -127,5 +127,4 @@ def _lists_starting_in(rows: Longs, lists: Indices) -> tuple[Longs, Longs]:
     """Their rows, and for each row the number of its list among them."""
     starts = rows[(rows == 0) | (lists[rows] != lists[rows - 1])]
     sizes = lists.searchsorted(lists[starts], "right") - starts
-    numbers = np.arange(len(starts)).repeat(sizes)
-    return np.arange(len(numbers)) + (starts - sizes.cumsum() + sizes)[numbers], numbers
+    return ranges(starts, sizes), np.arange(len(starts)).repeat(sizes)

@@ -32,7 +32,7 @@ class Search:
     def _after_biases(self, guess: Settings) -> Settings:
         """Biases alone are cheap to try, and the penalty that suits them says how noisy the log is."""
         log, start = self._problem.log, self._problem.start
-        inherits_vectors = start and start.weights.vectors[0].shape[1] > 1
+        inherits_vectors = start and start.weights.dim
         if guess.dim and (log.task == "ranking" or self._problem.options.form == "paper" or inherits_vectors):
             return guess
         linear = (

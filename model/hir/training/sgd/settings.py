@@ -93,7 +93,7 @@ def _dictated(log: Log, options: Options, start: Model | None) -> dict[str, Any]
         return dictated
     if options.form == "paper" and not paper:
         raise InputError("the model given by --from does not have the paper's form")
-    dim, core = start.weights.vectors[0].shape[1] - 1, start.weights.chain.core
+    dim, core = start.weights.dim, start.weights.chain.core
     if len(start.entities) < len(log.entities) and core == "none":
         return dictated | {"dim": dim}  # its layers are those of any core at zero
     return dictated | ({"dim": dim, "core": core} if dim else {})
