@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 from functools import cache
@@ -186,6 +187,31 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(command, folder, ta
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["report models --out out/r.html", "export models --out out", "predict models log.csv --out out/s.csv"],
+)
+def test_a_full_disk_or_ctrl_c_leaves_the_earlier_output(command, folder, monkeypatch, arguments):
+    def written():
+        return {path: path.read_bytes() for path in (folder / "out").iterdir()}
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    train(command, "--target", "stars", entities="user,item")
+    command(*arguments.split())
+    before, limits = written(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    train(command, "--target", "click")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        assert "cannot be written" in command(*arguments.split(), fails=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    monkeypatch.setattr(os, "fsync", interrupt)
+    command(*arguments.split(), fails=True)
+    assert written() == before
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,14 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import orjson
 from filelock import FileLock
 
 from hir.errors import StoreError
+from hir.files import replacing
 from hir.live.events import PAGE, Draft, Page
 
 _SCHEMA = """
@@ -131,12 +132,6 @@ class DiskEvents:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._path.with_suffix(".lock")):
             if not self._path.exists():
-                draft = self._path.with_suffix(".draft")
-                draft.unlink(missing_ok=True)
-                database = sqlite3.connect(draft)
-                try:
+                with replacing(self._path) as draft, closing(sqlite3.connect(draft)) as database:
                     database.executescript(_SCHEMA)
-                finally:
-                    database.close()
-                draft.replace(self._path)
         self._exists()

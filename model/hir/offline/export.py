@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 from torch import Tensor, nn
 
+from hir.files import failing_as, replacing
 from hir.model import Model
-from hir.store import failing_as
 from hir.store.packing import script_bytes
-from hir.tables.write import write_table
 from hir.vocabulary import UNKNOWN
 
 
@@ -58,11 +58,13 @@ def export(model: Model, folder: Path) -> list[str]:
         | ({"unknown_index": UNKNOWN} if entity.edges is None else {"edges": entity.edges.tolist()})
         for entity in entities
     ]
-    with failing_as(f"{folder} cannot be written"):
-        folder.mkdir(parents=True, exist_ok=True)
-        draft = folder / ".model.pt"
-        draft.write_bytes(script_bytes(Exported(model, inputs)))
-        write_table(pa.concat_tables(vocabularies), folder / "vocabulary.parquet")
-        draft.replace(folder / "model.pt")
-        (folder / "inputs.json").write_text(json.dumps({"task": model.task, "inputs": described}, indent=1))
+    with (  # none takes its place until all are written, since the indices of one fit only the other
+        failing_as(f"{folder} cannot be written"),
+        replacing(folder / "model.pt") as module,
+        replacing(folder / "vocabulary.parquet") as vocabulary,
+        replacing(folder / "inputs.json") as description,
+    ):
+        module.write_bytes(script_bytes(Exported(model, inputs)))
+        pq.write_table(pa.concat_tables(vocabularies), vocabulary)
+        description.write_text(json.dumps({"task": model.task, "inputs": described}, indent=1))
     return inputs

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hir.files import failing_as, replacing
 from hir.holdout import Holdout
 from hir.report import plots
 from hir.report.slices import slices
 from hir.score.scorer import Scorer
-from hir.store import failing_as
 
 
 def write_report(scorer: Scorer, title: str, path: Path, test: Holdout | None = None) -> None:
@@ -31,6 +31,5 @@ def write_report(scorer: Scorer, title: str, path: Path, test: Holdout | None = 
         entities=plots.entities(model),
         layers=plots.layers(scorer, holdout) if holdout else None,
     )
-    with failing_as(f"{path} cannot be written"):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, "utf-8")
+    with failing_as(f"{path} cannot be written"), replacing(path) as draft:
+        draft.write_text(page, "utf-8")

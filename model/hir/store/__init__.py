@@ -25,12 +25,13 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from hir.errors import StoreError
+from hir.files import DRAFT, failing_as, remove_drafts, replacing, sync
 
 if TYPE_CHECKING:
     from hir.model import Model
 
 FORMAT = 1
-_MANIFEST, _POINTER, _DRAFT = "manifest.json", "CURRENT", ".draft-"
+_MANIFEST, _POINTER = "manifest.json", "CURRENT"
 _VERSION = re.compile(r"v(\d+)-[0-9a-f]{8}")
 
 
@@ -102,7 +103,7 @@ class Store:
         """Add a version. The first in a folder becomes current whatever `promote` says."""
         from hir.store.packing import pack
 
-        with self._writing(), tempfile.TemporaryDirectory(prefix=_DRAFT, dir=self.folder) as scratch:
+        with self._writing(), tempfile.TemporaryDirectory(prefix=DRAFT, dir=self.folder) as scratch:
             draft = Path(scratch, "version")
             draft.mkdir()
             outline = pack(model, draft)
@@ -111,15 +112,13 @@ class Store:
             manifest = {"format": FORMAT, "created": created, "digest": digest, "checksums": checksums}
             manifest |= {"lineage": self._lineage(), "model": outline}
             (draft / _MANIFEST).write_text(json.dumps(manifest, indent=1))
-            for file in draft.iterdir():
-                shutil.copymode(
-                    draft / _MANIFEST, file
-                )  # safetensors makes its file private, whatever the umask
-                _sync(file)
-            _sync(draft)
+            for file in draft.iterdir():  # safetensors makes its file private, whatever the umask
+                shutil.copymode(draft / _MANIFEST, file)
+                sync(file)
+            sync(draft)
             number = max((int(name[1:-9]) for name in self.names()), default=0) + 1
             name = draft.rename(self.folder / f"v{number}-{digest[:8]}").name
-            _sync(self.folder)
+            sync(self.folder)
             if promote or self.current() is None:
                 self._point_at(name)
         return self.version(name)
@@ -136,7 +135,7 @@ class Store:
         with self._writing():
             doomed = [name for name in self.names()[::-1][keep:] if name != self.current()]
             for name in doomed:
-                shutil.rmtree((self.folder / name).rename(self.folder / f"{_DRAFT}{name}"))
+                shutil.rmtree((self.folder / name).rename(self.folder / f"{DRAFT}{name}"))
         return doomed
 
     @contextmanager
@@ -144,8 +143,7 @@ class Store:
         with failing_as(f"{self.folder} cannot be written"):
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / ".lock"):
-                for abandoned in self.folder.glob(f"{_DRAFT}*"):
-                    shutil.rmtree(abandoned)
+                remove_drafts(self.folder)
                 yield
 
     def _lineage(self) -> str:
@@ -155,20 +153,8 @@ class Store:
         return secrets.token_hex(8)
 
     def _point_at(self, name: str) -> None:
-        draft = self.folder / f".{_POINTER}"
-        draft.write_text(name + "\n")
-        _sync(draft)
-        draft.replace(self.folder / _POINTER)
-        _sync(self.folder)
-
-
-@contextmanager
-def failing_as(problem: str) -> Iterator[None]:
-    """Report what goes wrong with files as one line that starts with `problem`."""
-    try:
-        yield
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise StoreError(f"{problem}: {str(error).splitlines()[0]}") from error
+        with replacing(self.folder / _POINTER) as draft:
+            draft.write_text(name + "\n")
 
 
 def _checksum(file: Path) -> str:
@@ -178,11 +164,3 @@ def _checksum(file: Path) -> str:
 
 def _digest(checksums: dict[str, str], outline: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps([checksums, outline], sort_keys=True).encode()).hexdigest()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

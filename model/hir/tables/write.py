@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import tempfile
 from pathlib import Path
 
 import duckdb
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hir.errors import InputError
+from hir.files import replacing
 from hir.tables.cells import is_text
 from hir.tables.database import database
 
@@ -35,13 +35,8 @@ def write_table(table: pa.Table, path: str | os.PathLike[str], allow_formulas: b
         if not allow_formulas:
             _refuse_formulas(table)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-            draft = Path(folder, "rows").absolute()
+        with replacing(path) as draft:
             _WRITERS[suffix](table, draft)
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}") from error
     except (duckdb.Error, pa.ArrowException) as error:  # a column of a type that the format cannot hold

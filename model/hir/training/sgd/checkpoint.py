@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -17,6 +16,7 @@ from safetensors.torch import load_file, save_file
 from hir.data.disk import slices
 from hir.data.log import Log
 from hir.errors import InputError
+from hir.files import remove_drafts, replacing
 from hir.training.sgd.problem import Problem
 from hir.training.sgd.run import History, Run
 from hir.training.sgd.settings import Settings
@@ -72,18 +72,16 @@ class Checkpoint:
         if self._path is None or (began := time.monotonic()) < self._due:
             return
         record = {"key": self.key, "settings": asdict(run.settings), "history": asdict(run.history)}
-        partial = self._path.with_suffix(f".{os.getpid()}.partial")
-        with suppress(OSError, SafetensorError):  # a run that cannot be saved can still finish
-            partial.parent.mkdir(parents=True, exist_ok=True)
-            save_file(run.tensors, partial, {"record": json.dumps(record)})
-            partial.replace(self._path)
+        # A run that cannot be saved can still finish.
+        with suppress(OSError, SafetensorError), replacing(self._path) as draft:
+            save_file(run.tensors, draft, {"record": json.dumps(record)})
         self._due = began + _WORK_PER_SAVE * (time.monotonic() - began)
 
     def discard(self) -> None:
         if self._path:
             with suppress(OSError):
-                for path in self._path.parent.glob(f"{self._path.stem}.*"):
-                    path.unlink()
+                self._path.unlink(missing_ok=True)
+                remove_drafts(self._path.parent)
                 self._path.parent.rmdir()
 
     def _read(self) -> dict[str, Any] | None:
