@@ -1,7 +1,8 @@
 """The Python interface. The `train` extra is imported on use, so a serving install can load and rank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -63,7 +64,10 @@ class Predictor:
         return dict(self.model.metrics.get("validation", {}))
 
     def score(self, instances: Sequence[dict[str, Any]], context: Entities | None = None) -> list[float]:
-        scores: list[float] = Batch.of_instances(self.scorer, context or {}, instances).scores().tolist()
+        rows = _listed(instances, "instances")
+        if not all(issubclass(kind, dict) for kind in set(map(type, rows))):
+            raise InputError("instances must be dicts of entities; to score a frame, use predict")
+        scores: list[float] = Batch.of_instances(self.scorer, context or {}, rows).scores().tolist()
         return scores
 
     def rank(
@@ -72,16 +76,29 @@ class Predictor:
         candidates: Sequence[Any] | None = None,
         k: int = 10,
         *,
+        entity: str | None = None,
+        exclude: Sequence[Any] | None = None,
+        exclude_seen: bool = False,
+        filter: Filter | None = None,  # noqa: A002
+        bids: Sequence[float] | None = None,
         history: Sequence[Any] | None = None,
         explore: float | None = None,
-        **rules: Any,
     ) -> list[Result]:
-        """The k best candidates, or of the whole catalogue.
-
-        `rules` are `entity`, `exclude`, `exclude_seen`, `filter` and `bids`.
-        """
-        listed = None if candidates is None else list(candidates)
-        return personalised(self.scorer, context, listed, history, **rules).results(_positive(k), explore)
+        """The k best candidates, or of the whole catalogue. The keywords are the fields of `/rank`."""
+        if explore is not None and not 0 <= explore <= 1:
+            raise InputError(f"explore is a probability, so it cannot be {explore}")
+        ranking = personalised(
+            self.scorer,
+            context,
+            None if candidates is None else _listed(candidates, "candidates"),
+            _listed(history, "history"),
+            entity=entity,
+            exclude=_listed(exclude, "exclude"),
+            exclude_seen=exclude_seen,
+            filter=filter,
+            bids=bids,
+        )
+        return ranking.results(_positive(k), explore)
 
     def slate(
         self,
@@ -91,11 +108,11 @@ class Predictor:
         max_slots: int | None = None,
     ) -> dict[str, Any]:
         """The list with the most expected clicks or, with `bids`, revenue."""
-        return Slate(self.scorer, context, list(candidates), bids, max_slots).choose()
+        return Slate(self.scorer, context, _listed(candidates, "candidates"), bids, max_slots).choose()
 
     def yields(self, context: Entities, lists: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:
         """Each list's click probabilities and expected clicks."""
-        return Yields(self.scorer, context, lists).results()
+        return Yields(self.scorer, context, [_listed(each, "each list") for each in lists]).results()
 
     def similar(self, entity: str, id: Any, k: int = 10, filter: Filter | None = None) -> list[Result]:  # noqa: A002
         return search.similar(self.scorer.tables[self.model.column(entity)], id, _positive(k), filter)
@@ -155,7 +172,14 @@ class Predictor:
         write_report(self.scorer, self.version or "", Path(path), holdout)
 
 
+def _listed(values: Iterable[Any] | None, name: str) -> list[Any]:
+    """Takes arrays, series and sets too. A string would be taken for its characters."""
+    if isinstance(values, str | bytes):
+        raise InputError(f"{name} must be a list, not a string: write [{values!r:.60}]")
+    return [] if values is None else list(values)
+
+
 def _positive(k: int) -> int:
-    if k < 1:
-        raise InputError(f"k must be at least 1, not {k}")
-    return k
+    if not isinstance(k, Integral) or k < 1:
+        raise InputError(f"k must be an integer of at least 1, not {k!r}")
+    return int(k)
