@@ -24,6 +24,7 @@ services:
     stop_grace_period: 30s
     environment:
       HIR_REDIS_URL: redis://redis:6379
+      HIR_EVENTS_FOLDER: /var/lib/hir # keeps ids hidden through a restart while Redis is away
       HIR_NO_AUTH: "true" # the port is published on loopback only; a key, if there is one, still applies
       HIR_API_KEY:
       HIR_WRITE_KEY:
@@ -31,6 +32,7 @@ services:
     ports: ["127.0.0.1:${HIR_PORT:-8000}:8000"]
     volumes:
       - ${HIR_MODELS:-demo-models}:/models:ro
+      - events:/var/lib/hir
     depends_on:
       demo: { condition: service_completed_successfully }
       redis: { condition: service_healthy }
@@ -83,5 +85,6 @@ configs:
 
 volumes:
   demo-models:
+  events:
   redis:
   prometheus:

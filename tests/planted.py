@@ -7,6 +7,7 @@ from hir.arrays import Ragged
 from hir.chain import Chain
 from hir.entity import Entity
 from hir.model import Link, Model, Weights
+from hir.posterior import Posterior
 from hir.vocabulary import Vocabulary
 
 
@@ -33,7 +34,12 @@ def planted_model(sizes=None, dim=8, core="dense", task="click", seed=0, exact=F
         random.normal(0, 1 / max(dim, 1), chain.cores.shape).astype(np.float32)
     )
     vectors = [0.3 * random.standard_normal((len(entity), dim + 1), np.float32) for entity in entities]
-    link = {"click": Link(-1.0, logistic=True), "rating": Link(3.0, bounds=(1.0, 5.0)), "ranking": Link()}[
-        task
-    ]
-    return Model(task, entities, entities[-1].name, Weights(chain, link, vectors, [None] * len(sizes)))
+    links = {"click": Link(-1.0, logistic=True), "rating": Link(3.0, bounds=(1.0, 5.0)), "ranking": Link()}
+    weights = Weights(chain, links[task], vectors, [None] * len(sizes))
+    return Model(task, entities, entities[-1].name, weights, posterior=flat_posterior(entities, dim))
+
+
+def flat_posterior(entities, dim):
+    """Enough for a model to be served. `tests.live.world` has one that learns well."""
+    bases = np.tile(np.eye(dim + 1, dtype=np.float32), (len(entities), 1, 1))
+    return Posterior(bases, bases.sum(1), [entity.counts.astype(np.int32) for entity in entities], 0.0)

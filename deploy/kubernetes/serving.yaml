@@ -34,6 +34,8 @@ spec:
             - name: HIR_REDIS_URL
               valueFrom:
                 secretKeyRef: { name: hir, key: redis-url }
+            # Keeps ids hidden if the container restarts while Redis is away.
+            - { name: HIR_EVENTS_FOLDER, value: /tmp/events }
             # Go on serving until every proxy has dropped this pod.
             - { name: HIR_DRAIN_SECONDS, value: "10" }
           ports:

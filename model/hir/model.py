@@ -83,7 +83,7 @@ class Model:
     holdout: Holdout | None = None
     """Some of the validation rows, for reports."""
     posterior: Posterior | None = None
-    """What learning from feedback needs."""
+    """What learning from feedback needs. Every stored version has it, but not its side relations."""
     trained_through: int = 0
     """The position of the last stored event that training included."""
     relations: "dict[str, Model]" = field(default_factory=dict)

@@ -8,6 +8,7 @@ from time import monotonic, process_time, sleep, thread_time
 
 from hir.errors import StoreError
 from hir.live.events import Draft, EventStore
+from hir.live.hidden import HiddenCopy
 from hir.live.learner import Learner
 from hir_service.limits import MAX_EVENTS
 from hir_service.logs import log
@@ -22,17 +23,29 @@ Write = tuple[list[Draft], asyncio.Future[list[bool]]]
 class Follower:
     """Writes that arrive during a sync go to the store together. In a busy worker, small ones gather."""
 
-    def __init__(self, learner: Learner, events: EventStore) -> None:
-        self.learner, self._events = learner, events
+    def __init__(self, learner: Learner, events: EventStore, copy: HiddenCopy | None) -> None:
+        self.learner, self._events, self._copy = learner, events, copy
         self.read_at = monotonic()
         """When it last had every stored event."""
-        self._failing, self._clocks = False, (0.0, 0.0)
+        self._failing = self._began_from_copy = False
+        self._clocks, self._copied = (0.0, 0.0), 0
         self._writes: SimpleQueue[Write | None] = SimpleQueue()
 
+    @property
+    def must_replay(self) -> bool:
+        """It began from the copy, out of order, and the store is back: a fresh load will agree with others."""
+        return self._began_from_copy and not self._failing
+
     def start(self, previous: "Follower | None") -> None:
-        """Blocks until it has caught up. It may start without the store, unless that would undo anything."""
-        if not self._read() and previous and previous.learner.applied:
-            raise StoreError("the stored events cannot be read, and the new version would serve without them")
+        """Blocks until it has caught up. It may start without Redis, unless that would undo anything."""
+        try:
+            self._catch_up()
+        except StoreError as error:
+            if self._copy is None or (previous and previous.learner.applied):
+                raise
+            self._fail(error)
+            self.learner.apply(self._copy.lines())
+            self._began_from_copy = self.learner.applied > 0
         Thread(target=self._run, name="hir-events", daemon=True).start()
 
     def stop(self) -> None:
@@ -87,16 +100,23 @@ class Follower:
         (then, before), self._clocks = self._clocks, (monotonic(), process_time() - thread_time())
         return self._clocks[1] - before > (self._clocks[0] - then) / 2
 
-    def _read(self) -> bool:
+    def _read(self) -> None:
         try:
-            self.learner.catch_up(self._events)
+            self._catch_up()
         except Exception as error:
-            if not self._failing:
-                log.error("serving without new events: %s", error, exc_info=not isinstance(error, StoreError))
-            self._failing = True
-            return False
+            self._fail(error)
+
+    def _catch_up(self) -> None:
+        self.learner.catch_up(self._events)
+        if self._copy and self._copied != self.learner.changes:
+            self._copy.update(self._events)
+            self._copied = self.learner.changes
         self._failing, self.read_at = False, monotonic()
-        return True
+
+    def _fail(self, error: Exception) -> None:
+        if not self._failing:
+            log.error("serving without new events: %s", error, exc_info=not isinstance(error, StoreError))
+        self._failing = True
 
 
 def _answer(writes: list[Write], outcome: list[bool] | Exception) -> None:

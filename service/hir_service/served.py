@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from hir.errors import StoreError
-from hir.live import learner
-from hir.live.place import open_events
+from hir.live.learner import Learner
+from hir.live.place import hidden_copy, open_events
 from hir.score.batch import Batch
 from hir.score.scorer import Scorer
 from hir.store import Version
@@ -25,8 +25,7 @@ class Served:
     version: Version
     scorer: Scorer
     cache: PrefixCache
-    follower: Follower | None
-    """None for a model that cannot go on learning."""
+    follower: Follower
 
     @classmethod
     def load(cls, version: Version, settings: Settings, redis: RedisCache | None, metrics: Metrics) -> Self:
@@ -36,9 +35,7 @@ class Served:
         except (RuntimeError, ValueError, IndexError) as error:
             raise StoreError(f"version {version.name} cannot score: {str(error).splitlines()[-1]}") from error
         cache = PrefixCache(scorer, version.digest, settings.cache_size, redis, metrics)
-        follower = None
-        if scorer.model.posterior:
-            follower = Follower(learner.Learner(scorer), open_events(version, settings))
+        follower = Follower(Learner(scorer), open_events(version, settings), hidden_copy(version, settings))
         return cls(version.name, version, scorer, cache, follower)
 
     def microseconds(self, batch: Batch) -> float:

@@ -49,13 +49,11 @@ class Service:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            if self.served.follower:
-                self.served.follower.stop()
+            self.served.follower.stop()
 
     def _load(self, name: str | None, previous: Served | None = None) -> Served:
         served = Served.load(self.store.version(name), self.settings, self.redis, self.metrics)
-        if served.follower:
-            served.follower.start(previous.follower if previous else None)
+        served.follower.start(previous.follower if previous else None)
         return served
 
     def _load_first(self) -> Served:
@@ -80,7 +78,7 @@ class Service:
                 name = await asyncio.to_thread(self.store.current)
                 if name != self.refused:
                     self.refused, retry_at, pause = None, 0.0, 0.0
-                if name != self.served.name and clock() >= retry_at:
+                if (name != self.served.name or self.served.follower.must_replay) and clock() >= retry_at:
                     await self._swap(name)
             except Exception as error:
                 pause = min(2 * pause + 1, _MAX_RETRY_SECONDS)
@@ -92,8 +90,7 @@ class Service:
     async def _swap(self, name: str | None) -> None:
         previous = self.served
         self.served = await asyncio.to_thread(self._load, name, previous)
-        if previous.follower:
-            previous.follower.stop()
+        previous.follower.stop()
         self._shared.last_served, self.refused = self.served.name, None
         # Unmapping large tables takes long, so it is left to a thread, once their requests have ended.
         loop = asyncio.get_running_loop()

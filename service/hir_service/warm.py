@@ -33,8 +33,7 @@ def warm(scorer: Scorer) -> None:
         Ranking(scorer, {}).results(1, explore=1)
         similar(table, ids[0], 1)
     slate.warm(scorer)
-    if scorer.model.posterior:
-        learner.warm(scorer.model)
+    learner.warm(scorer.model)
 
 
 def _warm_lookups(scorer: Scorer, table: Table) -> None:

@@ -37,7 +37,7 @@ def test_the_demo_model_is_served_by_default(services):
 
 def test_own_models_are_mounted_read_only_and_skip_the_demo():
     services = resolved(HIR_MODELS="./models")["services"]
-    (mount,) = services["hir"]["volumes"]
+    mount, _ = services["hir"]["volumes"]
     assert (mount["source"], mount["read_only"]) == (str(ROOT / "models"), True)
     command = [part.replace("$$", "$") for part in services["demo"]["command"]]
     assert subprocess.call(command, env=services["demo"]["environment"]) == 0  # `hir` is not on its PATH

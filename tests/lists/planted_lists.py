@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
+from tests.planted import flat_posterior
 
 from hir.api import Predictor
 from hir.chain import Chain
@@ -75,7 +76,8 @@ def planted_lists(scratch, seed=0):
     )
     maps = [None] * (len(entities) - 1) + [draw(0.2, len(groups), DIM + 1)]
     weights = Weights(Chain(len(entities), DIM, "none"), Link(-0.5, 0.9, logistic=True), vectors, maps, terms)
-    return Predictor(Model("click", entities, "doc", weights, options.model_dump(mode="json")))
+    stored, posterior = options.model_dump(mode="json"), flat_posterior(entities, DIM)
+    return Predictor(Model("click", entities, "doc", weights, stored, posterior=posterior))
 
 
 def slow_scores(predictor, context, ads, organic):

@@ -196,3 +196,22 @@ def test_replicas_agree_and_survive_redis_and_each_other_being_killed(model, tmp
             first.post("/feedback", events=batch(-1))
             check_agreement(model, stored(store.folder, redis_url=redis.url), acknowledged, [first, third])
         assert stored(other.folder, redis_url=redis.url) == []
+
+
+def test_a_start_while_redis_is_away_keeps_ids_hidden_and_later_agrees(model, tmp_path):
+    Store(tmp_path).save(model)
+    asked = ["d1", "d2", "d3", "new"]
+    with RedisServer("--appendonly", "yes", "--appendfsync", "always") as redis:
+        with Hir(tmp_path, "--live-capacity", 20, HIR_REDIS_URL=redis.url) as first:
+            first.post("/feedback", events=batch(0))  # takes all the room for documents
+            for doc, hidden in ("d1", True), ("d2", True), ("d2", False):
+                first.post("/entities", id=doc, hidden=hidden)
+            first.post("/entities", entity="user", id="banned", hidden=True)
+            before = served(first), first.metric("hir_events_applied")
+        redis.stop()
+        with Hir(tmp_path, "--live-capacity", 20, HIR_REDIS_URL=redis.url) as second:
+            assert sorted(top(second, candidates=asked)) == asked[1:]
+            assert top(second, entity="user", candidates=["banned", "u1"]) == ["u1"]
+            redis.start()
+            wait_until(lambda: (served(second), second.metric("hir_events_applied")) == before)
+            assert sorted(top(second, candidates=asked)) == asked[1:]

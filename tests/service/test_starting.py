@@ -54,6 +54,12 @@ def test_a_folder_with_no_model_or_a_damaged_one(tmp_path):
     assert "fails its checksum" in refusal(tmp_path)
 
 
+def test_events_on_disk_that_cannot_be_read_are_not_served_without(tmp_path):
+    (tmp_path / "events").mkdir()
+    (tmp_path / f"events/{Store(tmp_path).save(planted_model()).lineage}.sqlite").write_text("damaged" * 99)
+    assert "events cannot be read" in refusal(tmp_path)
+
+
 def test_the_demo_prints_commands_that_work(tmp_path):
     with Hir(f"--out={tmp_path}", command="demo", HIR_API_KEY="sesame") as demo:
         wait_until(lambda: demo.output().count("\ncurl ") == 2)

@@ -24,7 +24,7 @@ class Learner:
         self.beliefs = Beliefs.of(scorer.model)
         self.position: int | None = None
         """Of the last event that is accounted for. None until the store has first been read."""
-        self.applied = self.skipped = 0
+        self.applied = self.skipped = self.changes = 0
 
     def catch_up(self, events: EventStore) -> None:
         """Apply all that is new. If the store fails part way, a later call goes on from there."""
@@ -51,7 +51,7 @@ class Learner:
                 continue
             self._learn(run)
             apply_change(self.scorer, self.beliefs, change)
-            self.applied += 1
+            self.applied, self.changes = self.applied + 1, self.changes + 1
         self._learn(run)
 
     def _learn(self, run: list[Feedback]) -> None:

@@ -19,8 +19,6 @@ from hir.live.choice import Field, contrast
 from hir.live.slopes import Cores, differentiate
 from hir.model import Model
 
-CANNOT_LEARN = "this version was stored without what it needs to go on learning; train it again"
-
 
 class Beliefs(NamedTuple):
     """A model and its `Posterior`, as the kernels take them. `shift + scale * raw` is a rating or a logit."""
@@ -37,7 +35,7 @@ class Beliefs(NamedTuple):
     def of(cls, model: Model) -> Self:
         posterior, link = model.posterior, model.weights.link
         if posterior is None:
-            raise InputError(CANNOT_LEARN)
+            raise InputError("a side relation's model cannot learn from history or feedback")
         rivals, cores = posterior.rivals, Cores.of(model.weights.chain, model.weights.dim)
         numbers = posterior.noise, link.shift, rivals.sharpness if rivals else link.scale
         noise, shift, scale = map(float, numbers)

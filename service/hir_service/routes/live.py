@@ -10,10 +10,8 @@ from hir.limits import MAX_ENTITIES
 from hir.live.changes import fits
 from hir.live.checks import Checks
 from hir.live.events import Draft
-from hir.live.update import CANNOT_LEARN
-from hir_service.follower import Follower
 from hir_service.limits import MAX_EVENTS
-from hir_service.service import Injected, Service
+from hir_service.service import Injected
 from hir_service.web.access import WRITE
 from hir_service.web.errors import documented
 from hir_service.web.schemas import Body, Entities, Id, Reply, Rows, Value, example, one_of
@@ -49,11 +47,11 @@ class FeedbackReply(Reply):
 @router.post("/feedback", response_model=FeedbackReply)
 async def feedback(request: FeedbackRequest, service: Injected) -> dict[str, Any]:
     """Store interactions and learn from them. A batch is stored whole or not at all."""
-    checks, events = _follower(service).learner.checks, request.events
-    drafts = await service.workload.run(
-        len(events) * len(service.served.scorer.names), _drafts, checks, events
-    )
-    accepted = sum(await _follower(service).write(drafts)) if drafts else 0
+    served, events = service.served, request.events
+    cost = len(events) * len(served.scorer.names)
+    drafts = await service.workload.run(cost, _drafts, served.follower.learner.checks, events)
+    # Not `served`: a version that has been replaced meanwhile takes no more writes.
+    accepted = sum(await service.served.follower.write(drafts)) if drafts else 0
     service.metrics.events.add("stored", amount=accepted)
     service.metrics.events.add("duplicate", amount=len(events) - accepted)
     return {"accepted": accepted, "duplicates": len(events) - accepted, "model": service.served.name}
@@ -75,7 +73,7 @@ class EntityRequest(Body):
 @router.post("/entities", response_model=Reply)
 async def entities(request: EntityRequest, service: Injected) -> dict[str, Any]:
     """Add an id, change its attributes, or hide or restore it."""
-    follower, scorer = _follower(service), service.served.scorer
+    follower, scorer = service.served.follower, service.served.scorer
     name = request.entity or scorer.model.ranked
     change = follower.learner.checks.change(name, request.id, request.attributes, request.hidden)
     if not fits(scorer.tables[scorer.columns[name]], change):
@@ -83,13 +81,6 @@ async def entities(request: EntityRequest, service: Injected) -> dict[str, Any]:
     await follower.write([Draft.of_change(change)])
     service.metrics.events.add("stored")
     return {"model": service.served.name}
-
-
-def _follower(service: Service) -> Follower:
-    """To be asked anew after any await: a version that has been replaced takes no more writes."""
-    if (follower := service.served.follower) is None:
-        raise InputError(CANNOT_LEARN)
-    return follower
 
 
 def _drafts(checks: Checks, events: list[Event]) -> list[Draft]:

@@ -81,8 +81,7 @@ def _gauges(service: Service) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "hir_model_refused", "1 while the current version fails to load.", bool(service.refused)
     )
-    if served.follower:
-        yield from _live_gauges(served.follower)
+    yield from _live_gauges(served.follower)
     if service.redis:
         yield GaugeMetricFamily("hir_redis_up", "1 while the cache can reach Redis.", service.redis.up)
 
