@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 import torch
 
 import hir
+from benchmarks.table import print_head, print_row
 from hir.chain import Chain
 from hir.data.encode import read_log
 from hir.model import Link, Model, Weights
@@ -85,7 +86,7 @@ def main():
     faiss.omp_set_num_threads(1)
     torch.set_num_threads(1)
     random = np.random.default_rng(0)
-    print("| norms | request | hir, ms | faiss, ms | ratio |\n|---|---|---|---|---|")
+    print_head("norms", "request", "hir, ms", "faiss, ms", "ratio")
     with tempfile.TemporaryDirectory() as folder:
         entities = catalogue_entities(random.integers(GENRES, size=ITEMS), Path(folder))
         in_genre = np.isin(np.arange(1, ITEMS + 1), entities[1].attributes.holders("genre", ["g0"]))
@@ -97,7 +98,7 @@ def main():
                 )
             )
             for case, ours, theirs in compare(hir.load(folder), in_genre):
-                print(f"| {norms} | {case} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}× |")
+                print_row(norms, case, ours, theirs, theirs / ours, decimals=2)
 
 
 if __name__ == "__main__":

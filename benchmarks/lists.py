@@ -7,7 +7,6 @@ Yields are true ones, from the simulator. For each query, ten ads of its pool ar
 best list is found by trying all 5,860.
 """
 
-import sys
 import tempfile
 from dataclasses import replace
 from itertools import permutations
@@ -19,11 +18,15 @@ import numpy as np
 import orjson
 
 import hir
+from benchmarks.command import run
 from benchmarks.splits import load
+from benchmarks.table import print_head, print_row
 from hir.data.simulate_lists import NO_INTERACTION, SLOTS, Effects, Market
 from hir.lists import ATTRIBUTES, CONSTANT, COSINE
 from hir.score import arrange
-from hir.training.lists import select, terms
+from hir.store import Store
+from hir.training.lists import select
+from hir.training.lists import terms as fitting
 
 LISTS, TEST_LISTS, CANDIDATES = 100_000, 30_000, 10
 COLUMNS = {"entities": ["query", "doc"], "target": "click", "position": "position"}
@@ -67,17 +70,8 @@ def yield_shares(market, model):
     return totals[:2] / totals[2]
 
 
-def print_header(*heads):
-    print("", f"| {' | '.join(heads)} |", f"|---|{'---:|' * (len(heads) - 1)}", sep="\n")
-
-
-def print_row(name, *values):
-    cells = ("" if value is None else f"{value:.4f}" for value in values)
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
 def markets():
-    print_header("simulated log", "chosen list", "top by CTR", "yield RMSE", "better list picked")
+    print_head("simulated log", "chosen list", "top by CTR", "yield RMSE", "better list picked")
     for name, effects, attributes, changes in [
         ("competition; category and text known", Effects(), ["category", "text"], {}),
         ("competition; text alone", Effects(), ["text"], {}),
@@ -107,7 +101,7 @@ def new_ads():
         rows[rows["doc"].isin(new).groupby(rows["list"]).transform("any") == has]
         for rows, has in [(train, False), (test, True)]
     )
-    print_header(
+    print_head(
         "simulated lists with a new ad",
         "log loss of new pairs",
         "their AUC",
@@ -141,7 +135,7 @@ def without(cells=False, features=False, neighbours=(), sides=False):
     return patterns
 
 
-def each_term():
+def terms():
     """Every row is a new training run, with the chain's settings that the full model chose."""
     market, part = Market(EVERY_EFFECT), np.s_
     train, test, side = market.log(LISTS), market.log(TEST_LISTS), {"doc": {"path": market.ads()}}
@@ -151,7 +145,7 @@ def each_term():
     def report(name, model):
         print_row(name, model.evaluate(test)["log_loss"], yield_shares(market, model)[0])
 
-    print_header("simulated, with every effect", "log loss", "chosen list")
+    print_head("simulated, with every effect", "log loss", "chosen list")
     report("all terms", full)
     for name, patterns, rivals in [
         ("without depth", without(cells=True, neighbours=[part[:, 0, CONSTANT]]), True),
@@ -163,7 +157,7 @@ def each_term():
         ("without rival vectors", without(), False),
         ("without any likeness", without(neighbours=[part[..., COSINE:]]), False),
     ]:
-        with patch.multiple(terms, patterns=patterns, _PENALTIES=terms._PENALTIES * rivals):
+        with patch.multiple(fitting, patterns=patterns, _PENALTIES=fitting._PENALTIES * rivals):
             report(name, hir.train(train, **AS_LISTS, **settings))
     report("position alone", hir.train(train, **COLUMNS, **settings))
 
@@ -177,7 +171,7 @@ def trained(folder=None):
 
 def search():
     market, model = trained()
-    print_header("predicted yield over the best, up to 4 from 10", "mean", "least")
+    print_head("predicted yield over the best, up to 4 from 10", "mean", "least")
     places = every_list(CANDIDATES)
     asked = [(context, candidates) for _, context, candidates in offers(market)]
     best = [
@@ -190,12 +184,11 @@ def search():
         print_row(name, shares.mean(), shares.min())
 
 
-def serving(seconds=2, rounds=3):
+def serving(seconds: float = 2, rounds: int = 3):
     """One worker on one core, and wrk on another."""
     from benchmarks.serving.load import saturate
     from benchmarks.serving.servers import hir as hir_server
     from benchmarks.serving.workload import Workload
-    from hir.store import Store
 
     with tempfile.TemporaryDirectory() as folder:
         market, _ = trained(Path(folder))
@@ -215,13 +208,12 @@ def serving(seconds=2, rounds=3):
     )
 
 
-def yandex(data):
+def yandex(data: Path):
     split = load("yandex-lists", data)
-    print_header("yandex-lists", "log loss")
+    print_head("yandex-lists", "log loss")
     for name, changes in ("--position", {"list": None}), ("--position --list", {}):
         print_row(name, hir.train(split.train, **split.options | changes).evaluate(split.test)["log_loss"])
 
 
 if __name__ == "__main__":
-    parts = {"markets": markets, "terms": each_term, "search": search, "serving": serving, "yandex": yandex}
-    parts[sys.argv[1]](*sys.argv[2:])
+    run(markets, terms, search, serving, yandex)

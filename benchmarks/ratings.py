@@ -10,7 +10,6 @@ PYTHON is the interpreter of an environment with benchmarks/requirements/ratings
 thread unless it says otherwise. Our times are of the whole `hir.train` call, with the kernels compiled.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -18,13 +17,16 @@ import tempfile
 import time
 import tracemalloc
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+import typer
 from threadpoolctl import threadpool_limits
 
 import hir
 from benchmarks import splits
+from benchmarks.command import run
 from hir.data.encode import read_log
 from hir.metrics import ranking_metrics
 from hir.options import Options
@@ -33,11 +35,12 @@ from hir.training.gibbs.design import lay_out, standard_link
 from hir.training.gibbs.kernels import Form
 from hir.training.gibbs.sampler import Sampler
 
+Peers = Annotated[Path, typer.Option(help="The peers' interpreter.")]
 GOAL = 0.835
 DAYS, MONTHS = {"time": "time", "period": "day"}, {"time": "time", "period": "month"}
 
 
-def run(label, split, metric="rmse", **options):
+def report(label, split, metric="rmse", **options):
     began = time.perf_counter()
     model = hir.train(split.train, **split.options, threads=1, **options)
     seconds = time.perf_counter() - began
@@ -50,17 +53,17 @@ def run(label, split, metric="rmse", **options):
     return value
 
 
-def quality(arguments):
+def quality(data: Path):
     for name in ("food", "depaul"):
-        run(name, splits.load(name, arguments.data))
-    sparse = splits.load("ml1m-sparse", arguments.data)
-    run("ml1m-sparse, months and side tables", sparse, side=sparse.side, **MONTHS)
-    run("ml1m-top", splits.load("ml1m-top", arguments.data), "ndcg@10")
+        report(name, splits.load(name, data))
+    sparse = splits.load("ml1m-sparse", data)
+    report("ml1m-sparse, months and side tables", sparse, side=sparse.side, **MONTHS)
+    report("ml1m-top", splits.load("ml1m-top", data), "ndcg@10")
     rows = pd.concat([sparse.train, sparse.test])
     new = rows["item"].astype(int) % 10 == 0
     cold = splits.Split(sparse.train[~new.iloc[: len(sparse.train)]], rows[new], sparse.options)
-    run("a tenth of the items held out whole", cold, epochs=100)
-    run("the same, with side tables", cold, epochs=100, side=sparse.side)
+    report("a tenth of the items held out whole", cold, epochs=100)
+    report("the same, with side tables", cold, epochs=100, side=sparse.side)
 
 
 def warmed(name, data):
@@ -70,40 +73,32 @@ def warmed(name, data):
     return split
 
 
-def ids(arguments):
+def ids(data: Path, peers: Peers):
     """Each contender gets the fewest sweeps that reach the goal on the test rows."""
-    full = warmed("ml1m", arguments.data)
+    full = warmed("ml1m", data)
     for who_rated_what, ladder in ((True, range(10, 60, 4)), (False, range(40, 200, 15))):
+        label = f"hir, who_rated_what={who_rated_what}"
         for sweeps in ladder:
-            if (
-                run(
-                    f"hir, who_rated_what={who_rated_what}",
-                    full,
-                    epochs=sweeps,
-                    who_rated_what=who_rated_what,
-                )
-                <= GOAL
-            ):
+            if report(label, full, epochs=sweeps, who_rated_what=who_rated_what) <= GOAL:
                 break
     for name in ("myfm", "smurff"):
-        print(name, peer(arguments.peers, name, full, GOAL)[0], flush=True)
+        print(name, peer(peers, name, full, GOAL)[0], flush=True)
 
 
-def days(arguments):
-    full = warmed("ml1m", arguments.data)
-    run("hir, days", full, **DAYS)
-    print(
-        "myfm, days and sets", peer(arguments.peers, "myfm-sets", full, arguments.set_sweeps)[0], flush=True
-    )
+def days(data: Path, peers: Peers, set_sweeps: int = 300):
+    """myFM gets this many sweeps, with days and both implicit sets."""
+    full = warmed("ml1m", data)
+    report("hir, days", full, **DAYS)
+    print("myfm, days and sets", peer(peers, "myfm-sets", full, set_sweeps)[0], flush=True)
 
 
-def ranking(arguments):
-    top = warmed("ml1m-top", arguments.data)
-    report, tops, test = peer(arguments.peers, "implicit", top, 0)
-    print("implicit", report, f"ndcg@10 {ndcg(tops, test):.4f}", flush=True)
-    run("hir, its own search", top, "ndcg@10")
-    run("hir, its own search at dim 63", top, "ndcg@10", dim=63)
-    run("hir, given a penalty, as implicit is", top, "ndcg@10", dim=63, regularization=60)
+def ranking(data: Path, peers: Peers):
+    top = warmed("ml1m-top", data)
+    figures, tops, test = peer(peers, "implicit", top, 0)
+    print("implicit", figures, f"ndcg@10 {ndcg(tops, test):.4f}", flush=True)
+    report("hir, its own search", top, "ndcg@10")
+    report("hir, its own search at dim 63", top, "ndcg@10", dim=63)
+    report("hir, given a penalty, as implicit is", top, "ndcg@10", dim=63, regularization=60)
 
 
 def peer(python, name, split, setting):
@@ -120,8 +115,8 @@ def peer(python, name, split, setting):
         np.savez(Path(folder, "rows.npz"), count=count, **columns)
         command = [python, Path(__file__).with_name("rating_peers.py"), name, str(setting)]
         subprocess.run(command, cwd=folder, env=os.environ | single, check=True, stdout=subprocess.DEVNULL)
-        report = json.loads(Path(folder, "report.json").read_text())
-    return report, np.array(report.pop("tops", [])), (columns["user"][count:], columns["item"][count:])
+        figures = json.loads(Path(folder, "report.json").read_text())
+    return figures, np.array(figures.pop("tops", [])), (columns["user"][count:], columns["item"][count:])
 
 
 def ndcg(tops, test):
@@ -131,11 +126,11 @@ def ndcg(tops, test):
     return ranking_metrics(np.unique(users, return_inverse=True)[1], ranks)["ndcg@10"]
 
 
-def scaling(arguments):
+def scaling(millions: tuple[int, int, int] = (1, 3, 10)):
     """On simulated ratings, 150 for each user and 250 for each item."""
     options = Options(entities=["user", "item"], target="rating", threads=1)
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
-        for rows in (millions * 1_000_000 for millions in arguments.millions):
+        for rows in (each * 1_000_000 for each in millions):
             log = read_log(simulated(rows), options, Path(scratch))
             one, two = sweep_seconds(log, options)
             print(
@@ -180,14 +175,4 @@ def sweep_seconds(log, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, ids, days, ranking, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("data", nargs="?", default="data")
-    parser.add_argument("--peers")
-    parser.add_argument("--millions", type=int, nargs="+", default=[1, 3, 10])
-    parser.add_argument("--set-sweeps", type=int, default=300, help="myFM's sweeps with days and both sets")
-    parsed = parser.parse_args()
-    if parsed.part in ("ids", "days", "ranking") and not parsed.peers:
-        parser.error(f"{parsed.part} needs --peers")
-    parts[parsed.part](parsed)
+    run(quality, ids, days, ranking, scaling)

@@ -7,7 +7,6 @@ of the 0/1 entries of each to test). Every method is a setting of the one traine
 each figure, the penalty that does best on a tenth of that relation's training rows.
 """
 
-import argparse
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -17,6 +16,7 @@ import pandas as pd
 
 import hir
 from benchmarks import splits
+from benchmarks.command import run
 from hir.training.gibbs.plan import climb
 
 ENTITIES = {"ratings": ["user", "item"], "profiles": ["user", "trait"], "genres": ["item", "genre"]}
@@ -100,7 +100,7 @@ def learn(method, training, relations, sweeps):
     return {name: best(name) for name in relations if name == "ratings" or together or not months}
 
 
-def main(data, sweeps):
+def main(data: Path, sweeps: int = 150):
     split = splits.load("ml1m-sparse", data)
     training, test = cut(binary_relations(split.side), 0.9, seed=0)
     training["ratings"], test["ratings"] = split.train, split.test
@@ -137,7 +137,4 @@ def main(data, sweeps):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("--sweeps", type=int, default=150)
-    main(**vars(parser.parse_args()))
+    run(main)

@@ -9,7 +9,6 @@ PYTHON is the interpreter of an environment with benchmarks/requirements/trainin
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -19,6 +18,7 @@ import numpy as np
 import torch
 
 import hir
+from benchmarks.command import run
 from benchmarks.splits import in_training, load
 from hir.data.encode import read_log
 from hir.options import Options
@@ -47,7 +47,7 @@ def show(name, metrics, seconds, speed=None):
     print(f"{name:28}{seconds:6.1f} s", *figures, f"{speed:,.0f} rows/s" if speed else "", sep="  ")
 
 
-def quality(data):
+def quality(data: Path):
     for name, change in [("frappe", {}), ("avazu", {}), ("avazu", {"time": None}), ("lastfm-tags", {})]:
         split = load(name, data)
         model, seconds = timed(split.train, **split.options | change)
@@ -55,7 +55,7 @@ def quality(data):
         print("   ", model.model.metrics["chosen"])
 
 
-def cold(data):
+def cold(data: Path):
     """A fifth of MovieLens-1M's films lose every rating. A click is a rating of 4 or 5."""
     split = load("ml1m", data)
     known, test = (rows.assign(click=(rows.rating >= 4).astype(int)) for rows in (split.train, split.test))
@@ -85,7 +85,7 @@ def step_speeds(rows, **given):
             yield len(log) / (time.perf_counter() - began)
 
 
-def speed(data, python):
+def speed(data: Path, python: Path):
     peers = subprocess.check_output([python, "-m", "benchmarks.training_peers", "frappe", data], text=True)
     for peer in map(json.loads, peers.splitlines()):
         show(peer["name"], peer, peer["seconds"], peer["speed"])
@@ -103,4 +103,4 @@ def speed(data, python):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    {"quality": quality, "cold": cold, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    run(quality, cold, speed)

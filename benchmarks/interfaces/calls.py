@@ -17,16 +17,17 @@ from benchmarks.table import print_table
 from hir.store import Store
 from hir_service.limits import MAX_BODY_BYTES
 
-_SECONDS, _VARIANTS = 0.3, 20
+_SECONDS, _VARIANTS = 0.3, 7
+_SETTINGS = {"dim": 32, "core": "diagonal", "regularization": 8, "learning_rate": 0.05}  # alike for all
 _METHODS = {"/yield": "yields"}
 
 
-def calls(rows: int = 300_000, sizes: tuple[int, int, int] = (10, 1000, 10_000)):
+def calls(rows: int = 300_000, sizes: tuple[int, int] = (1000, 10_000)):
     """Median milliseconds. A blank is a call that Python lacks, or a body that is over the limit."""
     tables = {"Python": defaultdict(list), "HTTP": defaultdict(list)}
     for shape in SHAPES:
         with tempfile.TemporaryDirectory() as folder:
-            model = hir.train(Path(folder, "log.csv"), **shape.write(Path(folder), rows))
+            model = hir.train(Path(folder, "log.csv"), **shape.write(Path(folder), rows), **_SETTINGS)
             with servers.hir(Store(Path(folder, "models"))) as server:
                 server.workers(1)
                 with Connection(server.port) as connection:
@@ -70,10 +71,10 @@ def _requests(log, sizes):
         ("/entities", "an id"): lambda: {"id": items(1)[0], "attributes": {"genre": "g1"}},
     }
     cases = {(path, f"{n:,}"): partial(body, n) for path, body in sized.items() for n in sizes} | single
-    for n in sizes:  # last, since they change the model
+    for n in sizes:  # last, since they change many vectors
         cases["/feedback", f"{n:,}"] = lambda n=n: {"events": [{"entities": r, "target": 1} for r in rows(n)]}
     for (path, what), body in cases.items():
-        yield f"`{path}` of {what}", path, [body() for _ in range(3 if "," in what[:3] else _VARIANTS)]
+        yield f"`{path}` of {what}", path, [body() for _ in range(_VARIANTS)]
 
 
 def _in_python(model, path, bodies):
@@ -91,7 +92,7 @@ def _over_http(connection, path, bodies):
 def _median_milliseconds(variants):
     variants[0]()
     marks = [time.perf_counter()]
-    while len(marks) < 4 or marks[-1] < marks[0] + _SECONDS:
+    while len(marks) <= len(variants) or marks[-1] < marks[0] + _SECONDS:
         variants[len(marks) % len(variants)]()
         marks.append(time.perf_counter())
     return 1000 * np.median(np.diff(marks))

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import hir
 from benchmarks import splits
+from benchmarks.table import print_head, print_row
 from hir.live.learner import Learner
 from hir.metrics import click_metrics, rating_metrics
 from hir.score.batch import Batch
@@ -29,7 +30,7 @@ BATCH = 100
 
 def new_users(data: Path, tasks: Tasks = TASKS):
     """Hold out a tenth of the users whole, send 20 random rows of each, and test on their other rows."""
-    _row("task", "no update", "feedback", "full retrain", "share of the gain", rule=True)
+    print_head("task", "no update", "feedback", "full retrain", "share of the gain")
     for task in tasks:
         known, given, test = _hold_out(_rows(data, task))
         model, learner = _learner(known)
@@ -39,12 +40,12 @@ def new_users(data: Path, tasks: Tasks = TASKS):
             frozen, live, full = (_ndcg(_top_of(scorer), given, test) for scorer in scorers)
         else:
             frozen, live, full = (_loss(task, _predict(scorer, test), test) for scorer in scorers)
-        _row(task, frozen, live, full, f"{(live - frozen) / (full - frozen):.0%}")
+        print_row(task, frozen, live, full, f"{(live - frozen) / (full - frozen):.0%}")
 
 
 def known_users(data: Path, tasks: Tasks = TASKS):
     """Train on the first nine tenths by time. Predict each later batch of 100 rows, and then send it."""
-    _row("task", "frozen", "feedback", "rows", rule=True)
+    print_head("task", "frozen", "feedback", "rows")
     for task in tasks:
         rows = _rows(data, task).sort_values("time", kind="stable")
         past, future = rows.iloc[: len(rows) * 9 // 10], rows.iloc[len(rows) * 9 // 10 :]
@@ -59,7 +60,7 @@ def known_users(data: Path, tasks: Tasks = TASKS):
                 seen[user].append(item)
         kept = (np.array(made)[known] for made in predictions.values())
         figures = (each.mean() if task == "ranking" else _loss(task, each, future[known]) for each in kept)
-        _row(task, *figures, f"{known.sum():,}")
+        print_row(task, *figures, f"{known.sum():,}")
 
 
 def peer(data: Path):
@@ -93,14 +94,14 @@ def peer(data: Path):
             ),
             "all at once": ([lines], [(numbers, whole[numbers])]),
         }
-        _row("µs an event", "hir", "implicit", rule=True)
+        print_head("µs an event", "hir", "implicit")
         for name, (runs, fits) in arrivals.items():
             learner = Learner(Scorer(model, len(given)))
             learner.apply([lines[0]])  # loads the kernels
             learner = Learner(Scorer(model, len(given)))
             seconds = _timed(learner.apply, zip(runs)), _timed(theirs.partial_fit_users, fits)
-            _row(name, *(f"{each / len(lines) * 1e6:.0f}" for each in seconds))
-        _row("NDCG@10", _ndcg(_top_of(learner.scorer), given, test), _ndcg(top, given, test))
+            print_row(name, *(f"{each / len(lines) * 1e6:.0f}" for each in seconds))
+        print_row("NDCG@10", _ndcg(_top_of(learner.scorer), given, test), _ndcg(top, given, test))
 
 
 def _rows(data, task):
@@ -179,11 +180,3 @@ def _timed(function, calls):
     for arguments in calls:
         function(*arguments)
     return time.perf_counter() - start
-
-
-def _row(*cells, rule=False):
-    print(
-        "|", " | ".join(each if isinstance(each, str) else f"{each:.4f}" for each in cells), "|", flush=True
-    )
-    if rule:
-        _row("---", *["---:"] * (len(cells) - 1))

@@ -16,8 +16,8 @@ from tests.servers import RedisServer
 
 from benchmarks.serving import servers
 from benchmarks.serving.load import on_schedule, saturate
-from benchmarks.serving.table import print_table
 from benchmarks.serving.workload import SIZES, Workload, ranking
+from benchmarks.table import print_table
 from hir.store import Store
 
 _SERIALS = count()

@@ -9,8 +9,8 @@ from tests.servers import RedisServer
 
 from benchmarks.serving import servers
 from benchmarks.serving.load import saturate
-from benchmarks.serving.table import print_table
 from benchmarks.serving.workload import SIZES, ranking, stored
+from benchmarks.table import print_table
 
 _FIVE = {"user": 100_000, "query": 10_000, "site": 1_000, "region": 100, "doc": 100_000}
 _MODELS = [(SIZES, 32), (_FIVE, 32), (SIZES, 64), (_FIVE, 64), (SIZES, 128), (_FIVE, 128)]

@@ -10,8 +10,8 @@ from tests.servers import RedisServer
 
 from benchmarks.serving import servers
 from benchmarks.serving.load import on_schedule, saturate
-from benchmarks.serving.table import print_table
 from benchmarks.serving.workload import ranking, scoring, stored
+from benchmarks.table import print_table
 
 _SEEDS = count()  # no run repeats another's contexts, so no cache helps
 

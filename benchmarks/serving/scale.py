@@ -9,8 +9,8 @@ import orjson
 
 from benchmarks.serving import memory, servers
 from benchmarks.serving.load import on_schedule
-from benchmarks.serving.table import print_table
 from benchmarks.serving.workload import ranking, stored
+from benchmarks.table import print_table
 
 _RATE = 500
 

@@ -13,8 +13,8 @@ from tests.servers import RedisServer
 
 from benchmarks.serving import memory, servers
 from benchmarks.serving.load import on_schedule
-from benchmarks.serving.table import print_table
 from benchmarks.serving.workload import SIZES, ranking, stored
+from benchmarks.table import print_table
 
 _STAGES, _CANDIDATES, _K = 20, 20, 5
 _COLUMNS = ["right", "wrong", "refused", "cut off", "versions", "heap of the oldest worker, MB"]

@@ -33,7 +33,7 @@ class Follower:
 
     @property
     def must_replay(self) -> bool:
-        """It began from the copy, out of order, and the store is back: a fresh load will agree with others."""
+        """It began from the copy, out of order, and the store is back. A fresh load agrees with others."""
         return self._began_from_copy and not self._failing
 
     def start(self, previous: "Follower | None") -> None:
