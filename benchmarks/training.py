@@ -2,6 +2,7 @@
 
     python -m benchmarks.training quality DATA
     python -m benchmarks.training cold DATA
+    python -m benchmarks.training idle
     python -m benchmarks.training speed DATA PYTHON
 
 PYTHON is the interpreter of an environment with benchmarks/requirements/training.txt.
@@ -19,7 +20,9 @@ import torch
 
 import hir
 from benchmarks.command import run
+from benchmarks.interfaces.shapes import Shape
 from benchmarks.splits import in_training, load
+from benchmarks.table import print_head, print_row
 from hir.data.encode import read_log
 from hir.options import Options
 from hir.training.cluster import Cluster
@@ -69,6 +72,17 @@ def cold(data: Path):
         show(f"{name}, others", model.evaluate(test[~test.item.isin(new)]), seconds)
 
 
+def idle(rows: int = 330_000):
+    """Simulated clicks of users on items, beside columns that mean nothing. A tenth is the test."""
+    print_head("idle columns", "log loss", "with vectors for all")
+    for count in 0, 4, 38:
+        with tempfile.TemporaryDirectory() as folder:
+            options = (shape := Shape("", contexts=count)).write(Path(folder), rows) | {"out": None}
+            test, known = (log := shape.log(rows))[: rows // 10], log[rows // 10 :]
+            models = (hir.train(known, **options, **given) for given in ({}, {"bias_only": []}))
+            print_row(str(count), *(model.evaluate(test)["log_loss"] for model in models))
+
+
 def step_speeds(rows, **given):
     """Rows a second through the fused kernel, and through autograd on batches."""
     options = Options(**given)
@@ -103,4 +117,4 @@ def speed(data: Path, python: Path):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    run(quality, cold, speed)
+    run(quality, cold, idle, speed)

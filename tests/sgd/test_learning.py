@@ -40,6 +40,27 @@ def test_the_search_takes_a_core_only_where_it_pays():
     assert chosen(additive)["dim"] == 0
 
 
+def test_columns_that_interact_with_nothing_get_no_vectors_and_keep_their_effect(tmp_path):
+    def widened(frame):
+        idle = np.random.default_rng(len(frame)).integers(100, size=(len(frame), 8))
+        return frame.join(pd.DataFrame(idle).add_prefix("c")).assign(rating=frame.rating + idle[:, 0] % 2)
+
+    log, test = widened(planted(triples=0)), widened(planted(3000, seed=1, triples=0))
+    idle = [f"c{k}" for k in range(8)]
+    options = {"entities": ["query", *idle, "user", "doc"], "target": "rating", "searched": True}
+    model = train(log, **options, out=tmp_path)
+    assert set(idle[2:]) <= set(chosen(model)["bias_only"]) <= set(idle)
+    assert model.evaluate(test)["rmse"] < 0.95 * train(log, **options, bias_only=[]).evaluate(test)["rmse"]
+    again = train(log[:500], **options, start_from=tmp_path).model
+    assert not again.weights.vectors[again.column("c7")][:, :-1].any()
+
+
+def test_an_entity_given_no_vector_gets_none_from_its_attributes():
+    side = {"doc": pd.DataFrame({"doc": [f"d{i}" for i in range(20)], "shop": ["a", "b"] * 10})}
+    docs = train(planted(1000), target="click", side=side, bias_only="doc").model.weights.vectors[2]
+    assert (docs[:, :-1].any(), docs[:, -1].any()) == (False, True)
+
+
 def test_given_settings_are_kept_and_chosen_ones_need_no_search():
     first = train(planted(1500, pairs=0, triples=0), searched=True, target="click", dim=3)
     assert first.model.weights.vectors[0].shape[1] == 4
@@ -129,6 +150,7 @@ def test_divergence_is_an_error_and_stores_nothing(tmp_path, target, rows, searc
         ({"device": "tpu"}, "must be cpu, cuda"),
         ({"form": "paper"}, "has core dense, not diagonal"),
         ({"form": "paper", "core": "dense", "entities": ["doc"]}, "at least two entities"),
+        ({"bias_only": "usr"}, "takes some of user, query, doc"),
         ({"hidden": 1}, "needs --form paper"),
         ({"loss": "bpr"}, "is for ranking"),
         ({"core": "dense", "dim": 512}, "at most 128"),

@@ -56,10 +56,10 @@ def _fit(logs: list[Path] | None, options: Options, **search: Any) -> None:
 
     with progress() as listen:
         outcome = fit(logs or [], options, listen, **search)
-    announce(outcome)
+    _announce(outcome)
 
 
-def announce(outcome: "Outcome") -> None:
+def _announce(outcome: "Outcome") -> None:
     """Print what was chosen, the metrics beside the baseline's, and where the version went."""
     from hir.cli.display import print_metrics
     from hir.store import Store
@@ -67,10 +67,7 @@ def announce(outcome: "Outcome") -> None:
     if outcome.version is None:
         return
     record, name, folder = outcome.model.metrics, outcome.version.name, outcome.version.path.parent
-    chosen = (
-        f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
-        for key, value in record["chosen"].items()
-    )
+    chosen = (f"{key} {_spelt(value)}" for key, value in record["chosen"].items() if value != [])
     print(f"Trained a {outcome.model.task} model in {record['seconds']:.1f} s: {', '.join(chosen)}")
     if record["validation"]:
         trivial = "most popular" if outcome.model.task == "ranking" else "mean"
@@ -84,3 +81,9 @@ def announce(outcome: "Outcome") -> None:
         print(f"Stored {name} in {folder}. It is the current version.")
     else:
         print(f"Stored {name} in {folder}. To make it current: hir models {folder} --use {name}")
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(value)
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -39,7 +39,9 @@ class Options(Live, Lists, Bayes, Learning, FileFormat, Output, Columns):
         except ValidationError as error:
             raise InputError(describe(error)) from None
 
-    @field_validator("entities", "order", "numeric", "text", "columns", "list_features", mode="before")
+    @field_validator(
+        "entities", "order", "bias_only", "numeric", "text", "columns", "list_features", mode="before"
+    )
     @classmethod
     def _names(cls, value: Any) -> Any:
         return [name.strip() for name in value.split(",")] if isinstance(value, str) else value

@@ -28,6 +28,7 @@ class Learning(Group):
     position_vectors: bool | None = Field(
         None, description="Let the display slot interact with the other entities, not only shift the score."
     )
+    bias_only: list[str] | None = Field(None, description="Entities with a bias and no vector.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed and thread count give the same model.")
     threads: int | None = Field(None, ge=1, description="By default, every core that the process may use.")
     device: str = Field("cpu", description="Where gradient descent runs: cpu or cuda.")

@@ -67,7 +67,7 @@ def _propose(trial: optuna.Trial, options: Options, names: list[str], trainers: 
 
     is_dense = False
     if pick("trainer", trainers) == "sgd":
-        if pick("form", ["chain"] if options.core else ["chain", "paper"]) == "paper":
+        if pick("form", ["chain"] if options.core or options.bias_only else ["chain", "paper"]) == "paper":
             pick("hidden", [0, 1, 2])
             is_dense = True
         elif len(names) > 2:

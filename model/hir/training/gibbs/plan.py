@@ -62,6 +62,7 @@ def _obstacle(solver: Solver, log: Log, options: Options, start: Model | None) -
         "use --hidden, --loss, --learning-rate or --device": bool(
             options.hidden or options.loss or options.learning_rate or options.device != "cpu"
         ),
+        "use --bias-only": bool(options.bias_only),
         "go on from a model with other entities, or another kind of core": start is not None and gate is None,
         "change a stored model's --dim": gate is not None and options.dim not in (None, len(gate)),
     }

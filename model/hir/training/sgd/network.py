@@ -56,8 +56,8 @@ class Network(nn.Module):
         self.register_buffer("table", torch.randn(len(layout), width + 1, generator=noise).mul_(_SPREAD))
         self.table[:, dim:] = 0
         self.table[torch.from_numpy(layout.counts == 0)] = 0
-        slots = [k for k, entity in enumerate(problem.log.entities) if entity.kind == "position"]
-        self.bias_only = [] if settings.position_vectors else [layout.own_rows(k) for k in slots]
+        flat = [k for k, entity in enumerate(problem.log.entities) if not settings.gives_vectors(entity)]
+        self.bias_only = [*map(layout.own_rows, flat), *map(layout.feature_rows, flat)]
         for rows in self.bias_only:
             self.table[rows] = 0
         self.requires_grad_(False)

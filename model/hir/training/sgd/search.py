@@ -4,12 +4,14 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
+from hir.training.sgd.idle import idle_entities
 from hir.training.sgd.run import TOLERANCE, DivergedError, Run
 from hir.training.sgd.settings import LARGEST_TABLE, Settings
 from hir.training.sgd.trials import Trials
 
 _WEAKEST, _STRONGEST = 0.25, 1000.0
 _SLOWEST = 1e-3
+_RETUNE = 0.02  # after a gain of this share, the best penalty is likely to have moved
 _WIDEST, _WIDEST_DENSE = 128, 32
 
 
@@ -26,6 +28,7 @@ class Search:
             raise DivergedError(here)
         if here.dim:
             self._improve(here)
+            self._drop_idle()
         assert self._trials.best
         return self._trials.best
 
@@ -41,9 +44,7 @@ class Search:
         penalty = self._climb(linear, "bias_regularization", 3).bias_regularization
         if not guess.dim:
             return replace(guess, bias_regularization=penalty)
-        noise = min(
-            max(round(2 * penalty, 2), 1.0), max(6.0, len(log.entities))
-        )  # each entity adds to the others'
+        noise = min(max(round(2 * penalty, 2), 1.0), _strongest_guess(len(log.entities)))
         return self._changed(guess, regularization=noise, bias_regularization=max(penalty, 1.0))
 
     def _improve(self, here: Settings) -> None:
@@ -63,6 +64,17 @@ class Search:
                 return
         if self._trials.cheap:
             self._climb(here, "regularization", 2**0.5)
+
+    def _drop_idle(self) -> None:
+        """This comes last: an entity that acts only in threes looks idle until the core has been found."""
+        run, entities = self._trials.best_with_vectors, len(self._problem.log.entities)
+        if run is None or "bias_only" not in self._free:
+            return
+        if idle := self._problem.cluster.agree(idle_entities(run, self._trials.validation)):
+            penalty = min(run.settings.regularization, _strongest_guess(entities - len(idle)))
+            lean = self._changed(run.settings, bias_only=idle, regularization=penalty)
+            if self._loss(lean) < self._loss(run.settings) * (1 - _RETUNE):
+                self._climb(lean, "regularization", 2)
 
     def _moves(self, here: Settings) -> list[Settings]:
         widest = min(
@@ -107,3 +119,8 @@ class Search:
     def _better(self, *candidates: Settings) -> Settings:
         losses = self._trials.losses(candidates)
         return candidates[losses.index(min(losses))]
+
+
+def _strongest_guess(entities: int) -> float:
+    """At the penalty on vectors. Each entity adds to the others' noise."""
+    return max(6.0, entities)

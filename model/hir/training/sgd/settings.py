@@ -5,6 +5,7 @@ from typing import Any
 
 from hir.chain import Core
 from hir.data.log import Log
+from hir.entity import Entity
 from hir.errors import InputError
 from hir.model import Model
 from hir.options import Options
@@ -24,6 +25,13 @@ class Settings:
     dropout: float
     learning_rate: float
     position_vectors: bool
+    bias_only: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bias_only", tuple(self.bias_only))  # options and JSON give lists
+
+    def gives_vectors(self, entity: Entity) -> bool:
+        return entity.name not in self.bias_only and (self.position_vectors or entity.kind != "position")
 
     def __str__(self) -> str:
         if not self.dim:
@@ -35,6 +43,7 @@ class Settings:
             f"dropout {self.dropout:.2g}": self.dropout,
             f"rate {self.learning_rate:.2g}": True,
             "slot vectors": self.position_vectors,
+            f"{len(self.bias_only)} without vectors": self.bias_only,
         }
         return ", ".join(part for part, shown in parts.items() if shown)
 
@@ -58,6 +67,7 @@ def first_guess(log: Log, options: Options, start: Model | None) -> tuple[Settin
     matters = {
         "core": len(log.entities) > 2,
         "dropout": guess.dropout > 0,
+        "bias_only": log.task != "ranking" and not log.totals and options.form != "paper" and start is None,
         "position_vectors": any(entity.kind == "position" for entity in log.entities),
     }
     return guess, {name for name in NAMES if name not in settled and matters.get(name, True)}
@@ -77,6 +87,7 @@ def _from_shape(log: Log, options: Options, settled: dict[str, Any]) -> Settings
         dropout=0.0 if dense or log.task == "ranking" else 0.25,
         learning_rate=round(min(rate, 3 / entities), 3),  # every entity moves the score at once
         position_vectors=False,  # a slot has so many rows that no penalty keeps its vector from noise
+        bias_only=(),
     )
 
 
@@ -112,6 +123,8 @@ def _chosen_before(log: Log, start: Model | None) -> dict[str, Any]:
 def _check(settings: Settings, log: Log, options: Options) -> None:
     if options.form == "paper" and (len(log.entities) < 2 or not settings.dim):
         raise InputError("the paper's form needs at least two entities and a --dim above 0")
+    if settings.bias_only and (options.form == "paper" or not set(settings.bias_only) <= set(log.names)):
+        raise InputError(f"--bias-only takes some of {', '.join(log.names)}, and cannot go with --form paper")
     if options.hidden and options.form != "paper":
         raise InputError("--hidden needs --form paper")
     if options.loss and log.task != "ranking":

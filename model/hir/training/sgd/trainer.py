@@ -38,7 +38,8 @@ class SgdTrainer:
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return {"trainer": "sgd", **asdict(self._settings), "epochs": self._epochs}
+        settings = asdict(self._settings) | {"bias_only": list(self._settings.bias_only)}
+        return {"trainer": "sgd", **settings, "epochs": self._epochs}
 
     def learn(self, training: Log, validation: Log) -> Weights:
         problem = Problem.of(training, self._options, self._start, self._cluster)

@@ -32,7 +32,8 @@ class Trials:
     ) -> None:
         self.problem, self.guess, self.free = problem, guess, free
         self.best: Run | None = None
-        self._validation, self._report = validation, report
+        self.best_with_vectors: Run | None = None
+        self.validation, self._report = validation, report
         epochs = epochs_within(_SECONDS, problem, guess, _FEWEST_EPOCHS, _MOST_EPOCHS)
         self._epochs = min(epochs, problem.options.epochs or epochs)
         self._spent, self._budget = 0.0, _BUDGET * self._epochs * epoch_seconds(problem, guess)
@@ -56,7 +57,7 @@ class Trials:
         return [self._losses[each] for each in candidates]
 
     def _run(self, settings: Settings) -> Run | None:
-        run = Run(self.problem, Network(self.problem, settings), self._validation)
+        run = Run(self.problem, Network(self.problem, settings), self.validation)
         with suppress(DivergedError):
             list(run.advance(self._epochs, patience=max(self._epochs // 3, 2)))
             return run
@@ -64,14 +65,17 @@ class Trials:
 
     def _record(self, run: Run) -> None:
         settings = run.settings
-        self._losses[settings] = loss = self._charged(_outlook(run.history.validation), settings)
+        self._losses[settings] = self._charged(_outlook(run.history.validation), settings)
         self._spent += len(run.history.training) * epoch_seconds(self.problem, settings)
         self._report(run)
         may_be_linear = not self.guess.dim or ("dim" in self.free and self.problem.options.core is None)
-        if (settings.dim or may_be_linear) and loss < (
-            self._losses[self.best.settings] if self.best else inf
-        ):
-            self.best = run
+        if settings.dim or may_be_linear:
+            self.best = self._better(self.best, run)
+        if settings.dim:
+            self.best_with_vectors = self._better(self.best_with_vectors, run)
+
+    def _better(self, earlier: Run | None, run: Run) -> Run:
+        return min(earlier or run, run, key=lambda each: self._losses[each.settings])
 
     def _charged(self, loss: float, settings: Settings) -> float:
         """What a short trial on a few rows cannot see: the cost of serving, slow overfitting, and luck."""
@@ -82,7 +86,7 @@ class Trials:
             _WORTH_WIDTH * _halvings(settings.dim, self.guess.dim) + _WORTH_RISK * risks + TOLERANCE * parts
         )
         nats = 2 * parts + _halvings(self.guess.bias_regularization, settings.bias_regularization) * 2 / 3
-        nat = min(2 * loss, 1) / len(self._validation)  # half a squared error is in units of twice its mean
+        nat = min(2 * loss, 1) / len(self.validation)  # half a squared error is in units of twice its mean
         return loss * (1 + share) + nats * nat
 
     def _workers(self, candidates: list[Settings]) -> int:
