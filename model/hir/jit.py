@@ -29,9 +29,9 @@ def kernel(function: Function, **options: bool) -> Function:
 def inner(function: Function) -> Function:
     """A kernel that only other kernels may call, and that neither makes nor returns an array.
 
-    It counts no references to the arrays that it is lent, which in a tight loop can cost more than its work.
+    It is inlined and counts no references. Passing its arrays can otherwise cost more than its work.
     """
-    return kernel(function, _nrt=False, no_cpython_wrapper=True)
+    return kernel(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
