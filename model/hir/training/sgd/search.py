@@ -11,6 +11,7 @@ from hir.training.sgd.trials import Trials
 
 _WEAKEST, _STRONGEST = 0.25, 1000.0
 _SLOWEST = 1e-3
+_IDLE_SHARE = 0.2  # of the entities. Fewer idle ones add too little noise to be worth a trial
 _RETUNE = 0.02  # after a gain of this share, the best penalty is likely to have moved
 _WIDEST, _WIDEST_DENSE = 128, 32
 
@@ -70,7 +71,8 @@ class Search:
         run, entities = self._trials.best_with_vectors, len(self._problem.log.entities)
         if run is None or "bias_only" not in self._free:
             return
-        if idle := self._problem.cluster.agree(idle_entities(run, self._trials.validation)):
+        idle = self._problem.cluster.agree(idle_entities(run, self._trials.validation))
+        if len(idle) >= _IDLE_SHARE * entities:
             penalty = min(run.settings.regularization, _strongest_guess(entities - len(idle)))
             lean = self._changed(run.settings, bias_only=idle, regularization=penalty)
             if self._loss(lean) < self._loss(run.settings) * (1 - _RETUNE):
