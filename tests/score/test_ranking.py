@@ -64,18 +64,19 @@ def test_resuming_from_a_prefix_changes_no_score(varying):
         assert batch.scores() == expected
 
 
+@pytest.mark.parametrize("excluded", [20, 900])
 @seeded
 @given(
     st.integers(0, 999), st.sampled_from([0, 1, 7, 16]), st.integers(1, 30), st.floats(0, 2), st.booleans()
 )
-def test_the_catalogue_index_is_exact(seed, dim, k, tail, ties):
+def test_the_catalogue_index_is_exact(excluded, seed, dim, k, tail, ties):
     model = planted_model({"user": 3, "doc": 3001}, dim, "none", "ranking", seed)
     table = model.weights.vectors[1]
     table *= np.random.default_rng(seed).lognormal(0, tail, (len(table), 1)).astype(np.float32)
     if ties:
         table[:] = table[np.arange(len(table)) % 100]
     indexed = replace(model, catalogues={"doc": Catalogue.build(table)})
-    exclude = [each["id"] for each in Ranking(Scorer(model), {"user": "u1"}).results(20)[::2]]
+    exclude = [each["id"] for each in Ranking(Scorer(model), {"user": "u1"}).results(excluded)[::2]]
     plain, fast = (
         Ranking(Scorer(each), {"user": "u1"}, exclude=exclude, exclude_seen=True) for each in (model, indexed)
     )

@@ -8,7 +8,7 @@ from hir.arrays import Floats, Indices, Mask
 from hir.errors import InputError
 from hir.score import topk
 from hir.score.filters import Filter
-from hir.score.table import Table
+from hir.score.table import NO_INDICES, Table
 from hir.values import spell
 from hir.vocabulary import UNKNOWN
 
@@ -40,7 +40,10 @@ def shortlist(table: Table, factor: Floats, k: int, rules: Rules) -> Indices:
         return table.indices()
     arrays = catalogue.indices, catalogue.codes, catalogue.biases, catalogue.bounds
     moved = drift.rows, drift.blocks
-    found = topk.search(arrays, moved, table.vectors, table.changed, table.slots, factor, k, *rules)
+    quick = rules
+    if len(rules.banned) * _SELECTIVE > len(table):  # a heavy user's list is slow to search
+        quick = Rules(NO_INDICES, rules.hidden, rules.admitted(len(table.entity)))
+    found = topk.search(arrays, moved, table.vectors, table.changed, table.slots, factor, k, *quick)
     if table.added.count:
         added = table.indices()[len(table.entity) - 1 :]
         found = np.append(found, added[topk.best(table.raw_scores(added, factor), added, k, *rules)])
