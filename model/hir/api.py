@@ -17,7 +17,8 @@ from hir.score.explain import explain
 from hir.score.filters import Filter
 from hir.score.ranking import Result
 from hir.score.scorer import Scorer
-from hir.score.slate import Slate, Yields
+from hir.score.slate import Slate
+from hir.score.yields import Yields
 from hir.store import Store
 
 if TYPE_CHECKING:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from hir.live import learner
-from hir.score import slate
 from hir.score.batch import Batch, transpose
 from hir.score.explain import explain
 from hir.score.ranking import Ranking
 from hir.score.scorer import Scorer
 from hir.score.search import similar
+from hir.score.slate import SHORTLIST, Slate
 from hir.score.table import Table
+from hir.score.yields import Yields
 from hir_service.lift import lift
 
 _PAGE_BYTES = 4096
@@ -32,7 +33,8 @@ def warm(scorer: Scorer) -> None:
         Ranking(scorer, {}, exclude=ids).results(1)
         Ranking(scorer, {}).results(1, explore=1)
         similar(table, ids[0], 1)
-    slate.warm(scorer)
+    if scorer.model.task == "click" and any(entity.kind == "position" for entity in scorer.model.entities):
+        _warm_lists(scorer)
     learner.warm(scorer.model)
 
 
@@ -45,3 +47,10 @@ def _warm_lookups(scorer: Scorer, table: Table) -> None:
         vocabulary.lookup(transpose(scorer, lifted[0], {})["a"])
     if table.entity.kind == "text":
         table.column(["a\0"])
+
+
+def _warm_lists(scorer: Scorer) -> None:
+    candidates = list(map(str, range(SHORTLIST)))
+    for count in 1, len(candidates):  # each has its own kind of search
+        Slate(scorer, {}, candidates[:count], max_slots=3).choose()
+    Yields(scorer, {}, [candidates[:1]]).results()

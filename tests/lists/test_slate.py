@@ -141,6 +141,9 @@ def test_position_alone_fills_every_slot_without_neighbour_terms(by_position):
     slots, chosen = linear_sum_assignment(scores, maximize=True)
     assert ids(reply) == [ads[each] for each in chosen]
     assert reply["yield"] == pytest.approx(scores[slots, chosen].sum(), abs=1e-5)
+    for shown in ids(reply), [{"doc": ad, "size": "s0"} for ad in ids(reply)]:
+        (scored,) = by_position.yields(CONTEXT, [shown])
+        np.testing.assert_allclose(scored["scores"], scores[slots, chosen], atol=1e-5)
     assert len(ids(by_position.slate(CONTEXT, EVERY_AD, max_slots=100))) == LONGEST
 
 

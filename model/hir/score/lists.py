@@ -29,6 +29,8 @@ class Shown:
     columns: Mapping[int, Column]
     starts: Longs
     features: Floats | None
+    raw: Doubles | None = None
+    """`[2, rows]`: the chain's raw scores in each row's slot and in the top one, if they are at hand."""
 
     def parts(self, terms: ListTerms) -> Iterator[tuple[slice, Self]]:
         """Runs of whole lists whose design matrices are small."""
@@ -38,15 +40,17 @@ class Shown:
             rows = slice(self.starts[first], self.starts[last])
             columns = {column: values.take(rows) for column, values in self.columns.items()}
             features = None if self.features is None else self.features[rows]
-            yield rows, type(self)(columns, self.starts[first : last + 1] - rows.start, features)
+            raw = None if self.raw is None else self.raw[:, rows]
+            yield rows, type(self)(columns, self.starts[first : last + 1] - rows.start, features, raw)
 
     def design(self, scorer: Scorer, terms: ListTerms) -> tuple[Doubles, Floats]:
         """The chain's logits, and the matrix of `hir.lists.design`."""
         count, ranked = int(self.starts[-1]), scorer.ranked
-        own = logits(scorer, scorer.raw_rows(self.columns, count))
         on_top = {**self.columns, terms.position: Column(np.ones(count, np.int32))}
-        strengths = np.ones((4, count), np.float32)
-        strengths[1], strengths[2] = scorer.link(scorer.raw_rows(on_top, count)), SIGMOID(own)
+        both = self.columns, on_top
+        raw = [scorer.raw_rows(each, count) for each in both] if self.raw is None else self.raw
+        own, strengths = logits(scorer, raw[0]), np.ones((4, count), np.float32)
+        strengths[1], strengths[2] = scorer.link(raw[1]), SIGMOID(own)
         queries = self.columns[terms.query].indices[self.starts[:-1]]
         strengths[3] = trained(terms.diversity, queries).repeat(np.diff(self.starts))
         blank = np.zeros((count, len(terms.feature_names)), np.float32)

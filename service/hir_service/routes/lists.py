@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, field_validator
 
-from hir.score.slate import MAX_SLOTS, SHORTLIST, Slate, Yields
+from hir.score.slate import MAX_SLOTS, SHORTLIST, Slate
+from hir.score.yields import Yields
 from hir_service.limits import MAX_ROWS
 from hir_service.service import Injected
 from hir_service.web.schemas import Bids, Body, Candidate, Candidates, Entities, Rows, ScoredReply, example
