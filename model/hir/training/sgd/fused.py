@@ -125,15 +125,13 @@ def _read(table: _Table, own: Indices, owners: Indices, i: int, vectors: Floats)
     entities, dim = vectors.shape
     rows, biases, ahead = table.vectors, np.float32(0), min(i + _AHEAD, len(own) - 1)
     for k in range(entities):
-        for j in range(0, dim + 1, 2 * LANES):
-            prefetch(rows, own[ahead, k] * (dim + 1) + j)
-        prefetch(table.squares, own[ahead, k] * 2)
-        prefetch(table.decay, own[ahead, k] * 2)
+        _ask_for_row(table, own[ahead, k])
         row = own[i, k]
         biases += rows[row, dim]
         for j in range(0, dim, LANES):
             store(vectors, k, j, load(rows, row, j))
         if len(table.features):
+            _ask_for_features(table, owners, i, k)
             for at in range(table.starts[owners[i, k]], table.starts[owners[i, k] + 1]):
                 row, share = table.features[at], table.shares[at]
                 biases += share * rows[row, dim]
@@ -141,6 +139,28 @@ def _read(table: _Table, own: Indices, owners: Indices, i: int, vectors: Floats)
                     part = repeat(share) * load(rows, row, j)
                     store(vectors, k, j, load(vectors, k, j) + part)
     return biases
+
+
+@inner
+def _ask_for_row(table: _Table, row: int) -> None:
+    width = table.vectors.shape[1]
+    for j in range(0, width, 2 * LANES):
+        prefetch(table.vectors, row * width + j)
+    prefetch(table.squares, row * 2)
+    prefetch(table.decay, row * 2)
+
+
+@inner
+def _ask_for_features(table: _Table, owners: Indices, i: int, k: int) -> None:
+    """A bag's start leads to its features, and they to their rows. Each is asked for before the next."""
+    starts, last = table.starts, len(owners) - 1
+    prefetch(starts, owners[min(i + 2 * _AHEAD, last), k])
+    later, soon = owners[min(i + _AHEAD, last), k], owners[min(i + 1, last), k]
+    for at in starts[later], starts[later + 1] - 1:
+        prefetch(table.features, at)
+        prefetch(table.shares, at)
+    for at in range(starts[soon], starts[soon + 1]):
+        _ask_for_row(table, table.features[at])
 
 
 @inner
