@@ -21,6 +21,7 @@ from hir.values import epoch_seconds, parse_number, spell_number, spell_values, 
 from hir.vocabulary import Vocabulary
 
 AttributeKind = Literal["categorical", "numeric", "time", "text"]
+MEASURED = ("numeric", "time")
 
 _LONGEST = MAX_ID_BYTES // 4 - 8  # characters that fit in a key, however many bytes each takes
 
@@ -38,7 +39,7 @@ class Attribute:
 
     def amount(self, value: str) -> float | None:
         """What is bucketed: the number, or a time's epoch seconds."""
-        if self.kind not in ("numeric", "time"):
+        if self.kind not in MEASURED:
             return None
         if (amount := parse_number(value)) is None and self.kind == "time":
             with suppress(ValueError, OverflowError):

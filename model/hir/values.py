@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite
 from typing import Any
@@ -47,10 +46,10 @@ def words(text: str) -> list[str]:
 
 
 def parse_number(value: str) -> float | None:
-    with suppress(ValueError):
-        if isfinite(amount := float(value)):
-            return amount
-    return None
+    try:
+        return amount if isfinite(amount := float(value)) else None
+    except ValueError:
+        return None
 
 
 def spell_number(amount: float) -> str:

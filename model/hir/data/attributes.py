@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hir.arrays import Indices, Ragged, paired, without_repeats
-from hir.attributes import Attribute, Attributes
+from hir.attributes import MEASURED, Attribute, Attributes
 from hir.data.side import SideColumn, explode
 from hir.data.steps import bucket_edges
 from hir.entity import Entity
 from hir.errors import InputError
 from hir.features import weigh
 from hir.tables.block import fold
-from hir.tables.cells import distinct
+from hir.tables.cells import distinct, split_each
 from hir.vocabulary import Vocabulary
 
 _BUCKETS = 16
@@ -30,11 +30,10 @@ class _Pairs:
     codes: Indices
 
     @classmethod
-    def of(cls, owners: Indices, codes: Indices, keys: list[list[str]]) -> "_Pairs":
-        """Owner `i` has all of `keys[codes[i]]`."""
-        lists = pa.array(keys, pa.large_list(pa.large_string()))
-        names, flat = distinct(lists.flatten())
-        held = pa.LargeListArray.from_arrays(lists.offsets, flat).take(codes)
+    def of(cls, owners: Indices, codes: Indices, keys: pa.Array) -> "_Pairs":
+        """Owner `i` has all of the list `keys[codes[i]]`."""
+        names, flat = distinct(keys.flatten())
+        held = pa.LargeListArray.from_arrays(keys.offsets, flat).take(codes)
         pairs = paired(owners.repeat(pc.list_value_length(held)), np.asarray(held.flatten()))
         pairs = without_repeats(np.sort(pairs))
         return cls(names.to_pylist(), (pairs >> 32).astype(np.int32), pairs.astype(np.int32))
@@ -61,9 +60,9 @@ def learn_attributes(
         attribute = columns[key] = columns.get(key) or _attribute(column, len(columns))
         owners = np.array(column.owners, np.int32)
         values, codes = distinct(pa.array(column.values, pa.large_string()))
-        keys = [attribute.keys(value) for value in values.to_pylist()]
+        keys = split_each(values, attribute.keys)
         owners, codes = owners[owners > 0], codes[owners > 0]
-        exact.append(_Pairs.of(owners, codes, [each[:1] for each in keys]))
+        exact.append(_Pairs.of(owners, codes, pc.list_slice(keys, 0, 1)))
         features.append((attribute.number, _Pairs.of(owners, codes, keys)))
         useful = _useful(features[-1][1], entity, own_words=key == fold(entity.name))
         names |= dict.fromkeys(useful)
@@ -94,6 +93,8 @@ def _coverage(entity: Entity, side: Iterable[SideColumn]) -> str:
 
 def _attribute(column: SideColumn, number: int) -> Attribute:
     attribute = Attribute(column.name, column.kind or column.infer_kind(), number, [])
+    if attribute.kind not in MEASURED:
+        return attribute
     sample = sorted(column.values)[:: len(column.values) // 100_000 + 1]
     amounts = np.array(list(map(attribute.amount, sample)), np.float64)
     return replace(attribute, edges=bucket_edges(amounts, _BUCKETS).tolist())

@@ -14,7 +14,7 @@ from hir.errors import InputError
 from hir.options import Options
 from hir.options.files import SideFile
 from hir.tables.block import Block, fold
-from hir.tables.cells import distinct, is_text, read_ids, spell
+from hir.tables.cells import distinct, is_text, read_ids, spell, split_each
 from hir.tables.numbers import NO_NUMBER, read_measures
 from hir.tables.read import Reader
 from hir.tables.times import Times
@@ -83,9 +83,7 @@ def explode(cells: pa.Array, name: str) -> tuple[np.ndarray, list[str]]:
         if isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
             rows, cells = rows.repeat(pc.list_value_length(cells).fill_null(0)), cells.flatten()
         values, codes = distinct(cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells)
-        split = pa.array(
-            [spell_values(each, name) for each in spell(values).to_pylist()], pa.list_(pa.string())
-        )
+        split = split_each(spell(values), lambda cell: spell_values(cell, name))
     except pa.ArrowException:
         raise InputError(
             f"column {name} holds a {cells.type}, not strings, numbers or lists of them"

@@ -1,6 +1,6 @@
 """Reads a block's column as ids."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from hir.limits import MAX_ID_BYTES
 from hir.tables.block import Block
 
 _SAMPLE = 1 << 14
+_TEXTS = 256  # at a time. Python lists that outlive a collection make the later ones slow
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -27,6 +28,13 @@ def distinct(column: pa.Array) -> tuple[pa.Array, Indices]:
     plain = column.cast(pa.string()) if column.type in (pa.null(), pa.string_view()) else column
     encoded = plain.dictionary_encode("encode")
     return encoded.dictionary, np.asarray(encoded.indices)
+
+
+def split_each(texts: pa.Array, split: Callable[[str], list[str]]) -> pa.Array:
+    """The list that `split` makes of each text."""
+    kind, starts = pa.large_list(pa.large_string()), range(0, len(texts), _TEXTS)
+    parts = [pa.array(list(map(split, texts[at : at + _TEXTS].to_pylist())), kind) for at in starts]
+    return pa.chunked_array(parts, kind).combine_chunks()
 
 
 def read_ids(block: Block, name: str, missing: Collection[str] = ()) -> tuple[list[str], Indices]:
