@@ -18,7 +18,7 @@ from hir.options import Options
 from hir.score.scorer import Scorer
 from hir.training.gibbs import plan
 from hir.training.gibbs.complete import complete
-from hir.training.gibbs.design import Relation, lay_out
+from hir.training.gibbs.design import Design, Relation, lay_out
 from hir.training.gibbs.kernels import Belief, Form, Roots
 from hir.training.gibbs.rowsolve import RowSolver
 from hir.training.gibbs.warm import memories
@@ -58,7 +58,7 @@ class AlsTrainer:
             self._search(training, Sample.of_log(validation))
         else:
             self._fit("training rows", self._sweeps)
-        return self._weights(training)
+        return self._weights(self._design, training.ranked)
 
     def finish(self, log: Log) -> Weights:
         self._observe(log)
@@ -67,14 +67,21 @@ class AlsTrainer:
         self._fit("final fit", self._sweeps if widened else -(-self._sweeps // 2))
         confidence, dim = self._setting[0], self._dim
         self.chosen |= {"dim": dim, "regularization": self._penalty, "confidence": confidence}
-        return self._weights(log)
+        return self._weights(self._design, log.ranked)
 
     def _search(self, training: Log, held: Sample) -> None:
         """Each fit goes on from the best so far."""
         best: tuple[float, tuple[float, float], Floats] = (np.inf, self._setting, self._table)
-        entities, by_first = list(training.entities), self._solvers[0].evidence
+        # Attributes do not change the fit, and mapping them can cost more than a trial.
+        entities = [replace(entity, attributes=None) for entity in training.entities]
+        by_first = self._solvers[0].evidence
         seen = Ragged(by_first.starts, by_first.others[:, 0] - self._design.blocks[1].offset)
         entities[1] = replace(entities[1], seen=seen)
+        plain = replace(training, entities=entities)
+        blocks = [
+            replace(block, entity=each) for block, each in zip(self._design.blocks, entities, strict=True)
+        ]
+        design = replace(self._design, blocks=blocks)
         contexts = max(_RANKED_SCORES // len(training.entities[training.ranked]), 1000)
 
         def loss(confidence: float, strength: float) -> float:
@@ -85,7 +92,7 @@ class AlsTrainer:
             self._setting, self._table = (confidence, strength), best[2].copy()
             name = f"confidence {confidence:g}, penalty {self._penalty:.3g}"
             self._fit(name, self._sweeps if first else -(-self._sweeps // 2))
-            model = replace(training, entities=entities).model(self._weights(training))
+            model = plain.model(self._weights(design, training.ranked))
             metrics = hold_out(Scorer(model), held, most_contexts=contexts).metrics("ranking")
             # Narrow vectors flatter a high confidence, so each step up must win clearly.
             found: float = -(metrics["ndcg@20"] + metrics["map"]) * (confidence / _CONFIDENCE) ** -0.02
@@ -144,12 +151,12 @@ class AlsTrainer:
             return belief
         return self._memories[block].anchor(belief, ids, self._solvers[block].counts, _WORTH)
 
-    def _weights(self, log: Log) -> Weights:
-        served = complete(self._design, self._table, self._form, self._memories, self._options.seed)
-        if log.entities[log.ranked].attributes is None:  # nobody chose these, so they are not average
-            unchosen = self._solvers[log.ranked].counts == 0
-            untouched = self._table[self._design.blocks[log.ranked].rows, : self._form.dim]
-            served.vectors[log.ranked][unchosen] = untouched[unchosen]
+    def _weights(self, design: Design, ranked: int) -> Weights:
+        served = complete(design, self._table, self._form, self._memories, self._options.seed)
+        if design.blocks[ranked].entity.attributes is None:  # nobody chose these, so they are not average
+            unchosen = self._solvers[ranked].counts == 0
+            untouched = self._table[design.blocks[ranked].rows, : self._form.dim]
+            served.vectors[ranked][unchosen] = untouched[unchosen]
         return served.weights(0, Link())
 
 
