@@ -8,7 +8,7 @@ from scipy import sparse, stats
 from hir.chain import Chain
 from hir.entity import Entity
 from hir.training.gibbs.design import Block, Design, Relation
-from hir.training.gibbs.effects import Effects
+from hir.training.gibbs.effects import Effects, update_effects
 from hir.training.gibbs.kernels import Belief, Form
 from hir.training.gibbs.noise import DEGREES, Noise
 from hir.training.gibbs.priors import Population, Walk
@@ -158,7 +158,7 @@ def test_effects_are_drawn_from_the_ridge_posterior(keep):
     effects.observe(sparse.csc_array(features))
     residuals, draws = vectors, []
     for _ in range(DRAWS):
-        residuals = effects.update(residuals, precision, random, keep)
+        residuals = update_effects([effects], residuals, precision, random, keep)
         draws.append(effects.vectors.flatten())
     covariance = np.linalg.inv(
         np.kron(features.T @ features, precision) + np.kron(np.eye(3), np.diag([5, 1]))

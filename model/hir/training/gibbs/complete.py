@@ -13,7 +13,7 @@ from hir.chain import Chain
 from hir.entity import Entity
 from hir.model import Link, Weights
 from hir.training.gibbs.design import Design
-from hir.training.gibbs.effects import Effects, attribute_groups
+from hir.training.gibbs.effects import Effects, attribute_groups, update_effects
 from hir.training.gibbs.kernels import Form
 from hir.training.gibbs.warm import Memory
 from hir.training.gibbs.wishart import Precision
@@ -97,16 +97,15 @@ def _regress(
     residuals = centred * roots[:, None]
     variances = np.mean(residuals**2, 0, np.float64)
     variances += 1e-3 * variances.mean() + 1e-12
-    precision, groups = Precision(variances), []
-    for features, matrix in attribute_groups(attributes):
-        groups.append((features, effects := Effects(len(features), variances / 5)))
-        effects.observe(sparse.csc_array(matrix[known] * roots[:, None]))
+    precision, groups = Precision(variances), attribute_groups(attributes)
+    effects = [Effects(len(features), variances / 5) for features, _ in groups]
+    for each, (_, matrix) in zip(effects, groups, strict=True):
+        each.observe(sparse.csc_array(matrix[known] * roots[:, None]))
     for step in range(_DRAWS + _SOLVES):
         if step < _DRAWS:
             precision.draw(residuals, random)
-        for _, effects in groups:
-            residuals = effects.update(residuals, precision.value, random if step < _DRAWS else None)
+        residuals = update_effects(effects, residuals, precision.value, random if step < _DRAWS else None)
     mapping = np.zeros((attributes.features.width, centred.shape[1]), np.float32)
-    for features, effects in groups:
-        mapping[features] = effects.vectors
+    for each, (features, _) in zip(effects, groups, strict=True):
+        mapping[features] = each.vectors
     return mapping

@@ -28,13 +28,15 @@ class Effects:
         self._columns = used.indptr.astype(np.int64), used.indices.astype(np.int32), used.data
         self._squares = np.add.reduceat(used.data**2, used.indptr[:-1])[:, None]
 
-    def update(
-        self, residuals: Floats, precision: Doubles, random: np.random.Generator | None, keep: float = 0.0
-    ) -> Floats:
-        """Draw each feature's vector in turn or, without `random`, move it to its conditional mean.
-
-        `residuals` is what all groups leave of the ids' vectors, with this `precision`. Returns new ones.
-        """
+    def step(
+        self,
+        turned: Floats,
+        undo: Floats,
+        precision: Doubles,
+        random: np.random.Generator | None,
+        keep: float,
+    ) -> tuple[Floats, Floats]:
+        """The residuals are `turned @ undo`. Returns the new ones in the same form, in this group's basis."""
         vectors = self.vectors[self._used]
         if random and vectors.any():
             self.precision.draw(vectors, random)
@@ -45,15 +47,32 @@ class Effects:
         there[:, :size], back[:size] = precision @ basis, basis.T
         penalty = np.ones(width, np.float32)
         penalty[:size] = penalties
-        residuals, vectors = residuals @ there, vectors @ there
+        turned, vectors = turned @ (undo @ there), vectors @ there
         variances = 1 / (self._squares + penalty)
         gains = np.asarray((1 - keep) * variances, np.float32)
         steps = -gains * penalty * vectors
         if random:
             steps += np.sqrt((1 - keep**2) * variances) * random.standard_normal(steps.shape, np.float32)
-        regress(residuals, *self._columns, vectors, gains, steps)
+        regress(turned, *self._columns, vectors, gains, steps)
         self.vectors[self._used] = vectors @ back
-        return residuals @ back
+        return turned, back
+
+
+def update_effects(
+    groups: list[Effects],
+    residuals: Floats,
+    precision: Doubles,
+    random: np.random.Generator | None,
+    keep: float = 0.0,
+) -> Floats:
+    """Draw each feature's vector in turn or, without `random`, move it to its conditional mean.
+
+    `residuals` is what all groups leave of the ids' vectors, with this `precision`. Returns new ones.
+    """
+    undo: Floats = np.eye(len(precision), dtype=np.float32)
+    for effects in groups:
+        residuals, undo = effects.step(residuals, undo, precision, random, keep)
+    return residuals @ undo
 
 
 def attribute_groups(attributes: Attributes) -> list[tuple[Indices, Matrix]]:

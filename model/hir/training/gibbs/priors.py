@@ -8,7 +8,7 @@ import numpy as np
 
 from hir.arrays import Doubles, Floats, Indices
 from hir.entity import Entity
-from hir.training.gibbs.effects import Effects, Matrix
+from hir.training.gibbs.effects import Effects, Matrix, update_effects
 from hir.training.gibbs.kernels import Belief, Form
 from hir.training.gibbs.wishart import MEAN_ROWS, Precision
 
@@ -42,8 +42,7 @@ class Population:
             self._centre = residuals.sum(0) / np.float32(len(own) + MEAN_ROWS)
         if self.effects:
             residuals -= self._centre
-            for effects in self.effects:
-                residuals = effects.update(residuals, self.precision.value, random, keep)
+            residuals = update_effects(self.effects, residuals, self.precision.value, random, keep)
             self._shifts = own - self._centre - residuals
 
     def belief(self, _vectors: Floats, ids: Indices) -> Belief:
