@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from benchmarks.plots import plots
 from tests.servers import free_port, require
 
 from hir.data.simulate import search_ads
@@ -86,6 +87,15 @@ def test_the_python_page(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(*blocks("docs/python.md", "python"), {})
     assert "log_loss" in capsys.readouterr().out
+
+
+def test_the_plots_show_the_figures_of_the_tables(tmp_path):
+    def labels(folder):
+        return {plot.name: re.findall(r">([^<]+)</text>", plot.read_text()) for plot in folder.iterdir()}
+
+    plots(tmp_path)
+    assert all(labels(tmp_path).values())
+    assert labels(ROOT / "docs/plots") == labels(tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
