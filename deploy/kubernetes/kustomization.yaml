@@ -4,4 +4,4 @@ resources: [storage.yaml, serving.yaml, scaling.yaml, retraining.yaml]
 images:
   - name: hir
     newName: registry.example.com/hir
-    newTag: 0.1.0
+    newTag: 0.2.0
