@@ -19,6 +19,11 @@ def test_a_released_version_gives_its_recorded_answers(name):
         assert leaves(answer) == pytest.approx(leaves(call["answer"]), abs=1e-4)
 
 
+def test_a_released_version_cuts_words_as_it_did_when_it_learned_them():
+    (query,) = hir.load(STORED / "format1-ranking").model.entities[1].attributes.columns.values()
+    assert query.keys("किताब")[1:] == ["0~क", "0~त", "0~ब"]
+
+
 def leaves(value):
     if isinstance(value, dict):
         return leaves(list(value.values()))

@@ -36,6 +36,8 @@ class Attribute:
     """Starts each of its keys, which keeps them apart from other columns'."""
     edges: list[float]
     """Where each bucket of a number or a time starts."""
+    whole_words: bool = False
+    """False in versions stored by 0.1, whose features are words cut at combining marks."""
 
     def amount(self, value: str) -> float | None:
         """What is bucketed: the number, or a time's epoch seconds."""
@@ -58,7 +60,7 @@ class Attribute:
             exact = (
                 f"{exact[: _LONGEST - 20]} {hashlib.sha256(exact.encode(errors='replace')).hexdigest()[:16]}"
             )
-        parts = words(value) if self.kind == "text" else []
+        parts = words(value, self.whole_words) if self.kind == "text" else []
         return [f"{self.number}={exact}", *(f"{self.number}~{word[:_LONGEST]}" for word in parts)]
 
 

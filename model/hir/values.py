@@ -12,7 +12,18 @@ import numpy as np
 from hir.errors import InputError
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+_ALONE = r"\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\W_{_ALONE}]"
+# Vowel signs and other combining marks belong to their word, though `\w` leaves them out. The scripts
+# named here have no spaces either, so their marks are the only places to cut.
+_MARKS = "".join(
+    mark
+    for mark in map(chr, range(0x300, 0x2000))
+    if unicodedata.category(mark) in ("Mn", "Mc")
+    and not unicodedata.name(mark).startswith(("THAI", "LAO", "KHMER", "MYANMAR"))
+)
+_WORD = re.compile(rf"[{_ALONE}]|{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*")
+_PIECE = re.compile(rf"[{_ALONE}]|{_LETTER}+")
 
 
 def spell(ids: Sequence[Any], name: str) -> list[str]:
@@ -41,8 +52,9 @@ def spell_values(cell: Any, name: str) -> list[str]:
     return values
 
 
-def words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+def words(text: str, whole: bool = True) -> list[str]:
+    """Unless `whole`, a word is cut at every combining mark."""
+    return (_WORD if whole else _PIECE).findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def parse_number(value: str) -> float | None:

@@ -149,6 +149,21 @@ def test_an_unseen_text_has_the_features_of_its_words(read):
     assert (stored > 0).sum(1).tolist() == [2, 4]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("नई किताब, कातिब", ["नई", "किताब", "कातिब"]),
+        ("தமிழ் புத்தகம்", ["தமிழ்", "புத்தகம்"]),
+        ("كِتَاب جديد", ["كِتَاب", "جديد"]),
+        ("Cafe\u0301_noir 電話", ["café", "noir", "電", "話"]),
+        ("รองเท้า", ["รองเท", "า"]),
+    ],
+)
+def test_words_keep_their_marks_where_spaces_separate_them(read, text, expected):
+    query = read({"query": [text] * 2, "item": ["a", "b"]}, "query,item", text="query").entities[0]
+    assert query.attributes.names.ids() == sorted(f"0~{word}" for word in expected)
+
+
 def test_a_warm_start_keeps_features_and_renews_only_what_is_given(read, as_model):
     start = as_model(LOG, side={"item": FRAME})
     before = start.entities[1].attributes

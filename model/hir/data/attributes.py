@@ -92,7 +92,7 @@ def _coverage(entity: Entity, side: Iterable[SideColumn]) -> str:
 
 
 def _attribute(column: SideColumn, number: int) -> Attribute:
-    attribute = Attribute(column.name, column.kind or column.infer_kind(), number, [])
+    attribute = Attribute(column.name, column.kind or column.infer_kind(), number, [], whole_words=True)
     if attribute.kind not in MEASURED:
         return attribute
     sample = sorted(column.values)[:: len(column.values) // 100_000 + 1]
